@@ -1,0 +1,18 @@
+"""Constrained shapes, mesh morphing and surrogate models inside OpenFOAM cases."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from foamcgm.errors import FoamcgmError
+
+if TYPE_CHECKING:
+    from foamcgm.study import Study
+
+__all__ = ["FoamcgmError", "Study"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that the array-only layers import without the rest.
+    if name == "Study":
+        return import_module("foamcgm.study").Study
+    raise AttributeError(f"module 'foamcgm' has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from foamcgm.cli import main
+
+main(prog_name="foamcgm")

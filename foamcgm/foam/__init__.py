@@ -1,0 +1,1 @@
+"""OpenFOAM on disk and as processes."""

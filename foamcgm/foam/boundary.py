@@ -1,0 +1,137 @@
+"""From a mesh's patches to the surface that is shaped and the restraints on the rest."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from foamcgm.errors import FoamcgmError, suggest
+from foamcgm.foam.mesh import Mesh, Patch
+from foamcgm.geometry.cells import Cells, face_geometry
+from foamcgm.geometry.polygons import Polygons
+from foamcgm.geometry.restraints import Plane, Restraints, Slice
+from foamcgm.geometry.surface import Surface
+from foamcgm.numerics.arrays import Array, Index, renumber
+
+MIRRORS = ("symmetry", "symmetryPlane")
+SIDES = ("empty", "wedge")
+MOST_PLANES = 6  # in one symmetry patch; one with more is curved, and stays put
+PARALLEL = 1 - 1e-6
+FLAT = 1e-5  # of a patch's size: what six digits in a points file leave of a plane
+
+
+def select_patches(mesh: Mesh, names: Sequence[str]) -> list[Patch]:
+    """By name, group or quoted regular expression, as OpenFOAM's own dictionaries do."""
+    chosen: set[Patch] = set()
+    for name in names:
+        matches = [patch for patch in mesh.patches if patch.name == name]
+        matches = matches or [patch for patch in mesh.patches if _matches(name, patch)]
+        if not matches:
+            known = suggest(name, (patch.name for patch in mesh.patches), "The mesh has")
+            raise FoamcgmError(f"no patch '{name}' in constant/polyMesh/boundary.\n{known}")
+        chosen.update(matches)
+    for patch in chosen:
+        if not can_be_shaped(patch):
+            raise FoamcgmError(
+                f"patch '{patch.name}' is of type {patch.kind}, which must keep its place. "
+                "Choose a wall."
+            )
+    if not any(patch.size for patch in chosen):
+        raise FoamcgmError(f"patch '{names[0]}' has no faces.")
+    return [patch for patch in mesh.patches if patch in chosen]
+
+
+def can_be_shaped(patch: Patch) -> bool:
+    return not re.search("^(empty|wedge|symmetry|processor|overset)|[cC]yclic", patch.kind)
+
+
+def _matches(name: str, patch: Patch) -> bool:
+    try:
+        return name in patch.groups or re.fullmatch(name.strip('"'), patch.name) is not None
+    except re.error:
+        return False
+
+
+def surface_of(mesh: Mesh, patches: Sequence[Patch], restraints: Restraints) -> tuple[Surface, Index]:
+    """The patches as one surface, and the mesh's index for each of its points."""
+    polygons = mesh.polygons(*patches)
+    points, vertices = renumber(polygons.vertices, len(mesh.points))
+    faces = Polygons(polygons.offsets, vertices)
+    return Surface(mesh.points[points], faces, restraints.among(points)), points
+
+
+def restraints_of(mesh: Mesh, shaped: Sequence[Patch]) -> Restraints:
+    """Planar symmetry patches and the sides of a slice let points slide. All else stays put."""
+    mirrors: list[Plane] = []
+    fixed = []
+    for patch in mesh.patches:
+        if patch.size and patch not in shaped and patch.kind not in SIDES:
+            planes = _planes(mesh, [patch]) if patch.kind in MIRRORS else None
+            mirrors += planes or []
+            fixed += [] if planes else [patch]
+    thin = _slice(mesh)
+    if thin and thin.radial is not None:
+        axis = np.intersect1d(thin.sides[0].members, thin.sides[1].members)
+        mirrors.append(Plane(thin.origin, thin.radial, axis))
+    still = [mesh.polygons(*fixed).vertices]
+    # Sliding in one mirror would take a point out of another that meets it at a slant.
+    for i, first in enumerate(mirrors):
+        for second in mirrors[:i]:
+            if 1e-6 < abs(first.normal @ second.normal) < PARALLEL:
+                still.append(np.intersect1d(first.members, second.members))
+    return Restraints(np.unique(np.concatenate(still)), tuple(mirrors), thin)
+
+
+def patch_geometry(mesh: Mesh, patches: Sequence[Patch], points: Array) -> tuple[Array, Array]:
+    """Centres and unit normals (faces, 3) of the patches' faces, with the mesh at these points."""
+    polygons, nobody = mesh.polygons(*patches), np.empty(0, dtype=int)
+    used, vertices = renumber(polygons.vertices, len(points))
+    faces = Cells(Polygons(polygons.offsets, vertices), nobody, nobody)
+    centres, areas = face_geometry(faces, np.ascontiguousarray(points[used].T))
+    return centres.T, (areas / np.maximum(np.linalg.norm(areas, axis=0), 1e-300)).T
+
+
+def _planes(mesh: Mesh, patches: Sequence[Patch]) -> list[Plane] | None:
+    """The planes that the patches' faces lie in, unless there are too many."""
+    polygons = mesh.polygons(*patches)
+    centres, normals = patch_geometry(mesh, patches, mesh.points)
+    tolerance = FLAT * np.linalg.norm(np.ptp(mesh.points[polygons.vertices], axis=0))
+    planes, left = [], np.arange(len(polygons))
+    while len(left):
+        if len(planes) == MOST_PLANES:
+            return None
+        alike = normals[left] @ normals[left[0]] > 1 - 1e-4
+        alike[0] = True
+        normal = _snapped(normals[left[alike]].mean(axis=0))
+        alike &= np.abs((centres[left] - centres[left[0]]) @ normal) <= tolerance
+        members = np.unique(polygons.take(left[alike]).vertices)
+        planes.append(Plane(mesh.points[members[0]], normal, members))
+        left = left[~alike]
+    return planes
+
+
+def _snapped(direction: Array) -> Array:
+    """Of unit length, and exactly along an axis if only rounding says otherwise."""
+    direction = np.where(np.abs(direction) < 1e-7 * np.abs(direction).max(), 0.0, direction)
+    return direction / np.linalg.norm(direction)
+
+
+def _slice(mesh: Mesh) -> Slice | None:
+    patches = [patch for patch in mesh.patches if patch.kind in SIDES and patch.size]
+    if not patches:
+        return None
+    sides = _planes(mesh, patches)
+    if sides is None or len(sides) != 2:
+        raise FoamcgmError(
+            "the empty or wedge patches do not form two planes, so the mesh is one-dimensional or "
+            "bent. It has no shape to vary; parameters still work."
+        )
+    front, back = sides
+    normal = _snapped(front.normal - back.normal)
+    if patches[0].kind == "empty":
+        return Slice((front, back), normal, (front.origin + back.origin) / 2)
+    normals = np.array([front.normal, back.normal])
+    heights = np.array([front.origin @ front.normal, back.origin @ back.normal])
+    shared = np.intersect1d(front.members, back.members)
+    on_axis = mesh.points[shared[0]] if len(shared) else np.linalg.lstsq(normals, heights)[0]
+    return Slice((front, back), normal, on_axis, _snapped(-normals.sum(axis=0)))

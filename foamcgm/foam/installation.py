@@ -1,0 +1,127 @@
+"""Finds the user's OpenFOAM, or installs one into the user's cache."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from foamcgm.errors import FoamcgmError
+
+PACKAGE = "openfoam=2412"
+PROBE = "blockMesh"
+COMPLETE = ".foamcgm-installed"
+
+
+@dataclass(frozen=True)
+class Installation:
+    programs: Path
+    project: Path  # WM_PROJECT_DIR
+    managed: bool  # installed by `foamcgm setup`
+
+    @property
+    def tutorials(self) -> Path:
+        default = self.project / "tutorials"
+        return default if self.managed else Path(os.environ.get("FOAM_TUTORIALS") or default)
+
+    def environment(self) -> dict[str, str]:
+        """What OpenFOAM's programs and run scripts need. They can call foamcgm too."""
+        inherited = os.environ.get("PATH", os.defpath)
+        ours = [str(self.programs)] if self.managed else []
+        return os.environ | {
+            "PATH": os.pathsep.join([*ours, inherited, str(Path(sys.executable).parent)]),
+            "WM_PROJECT_DIR": str(self.project),
+            "FOAM_TUTORIALS": str(self.tutorials),
+        }
+
+    def version(self) -> str:
+        """As the programs themselves say it."""
+        command = [self.programs / PROBE, "-help"]
+        result = subprocess.run(command, env=self.environment(), capture_output=True, text=True)
+        for line in result.stdout.splitlines():
+            if line.startswith("Using:"):
+                return line.split()[1]
+        raise FoamcgmError(
+            f"{command[0]} does not start: {result.stderr.strip()[-300:]}\n"
+            "Source that OpenFOAM's etc/bashrc, or take it off PATH and run `foamcgm setup`."
+        )
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("FOAMCGM_CACHE") or user_cache_path("foamcgm"))
+
+
+def managed_prefix() -> Path:
+    return cache_folder().absolute() / PACKAGE.replace("=", "-")
+
+
+def find() -> Installation | None:
+    """The OpenFOAM that is sourced or on PATH, else the one that `setup` installed."""
+    prefix = managed_prefix()
+    program = shutil.which(PROBE)
+    if program and Path(program).parent != prefix / "bin":
+        programs = Path(program).parent
+        # A conda prefix, Debian's layout, or a source tree with platforms/NAME/bin.
+        guesses = [programs.parent / "share/openfoam", *Path(program).resolve().parents]
+        project = os.environ.get("WM_PROJECT_DIR") or next(
+            (guess for guess in guesses if (guess / "etc/controlDict").is_file()), programs.parent
+        )
+        return Installation(programs, Path(project), managed=False)
+    if (prefix / COMPLETE).exists():
+        return Installation(prefix / "bin", prefix, managed=True)
+    return None
+
+
+def require() -> Installation:
+    if installation := find():
+        return installation
+    raise FoamcgmError(
+        f"no OpenFOAM: {PROBE} is not on PATH. Source your OpenFOAM's etc/bashrc, or run "
+        "`foamcgm setup` to install one for this user."
+    )
+
+
+def etc_file(name: str) -> Path | None:
+    installation = find()
+    return installation.project / "etc" / name if installation else None
+
+
+def install() -> Installation:
+    """Install conda-forge's build. An interrupted installation is completed by the next call."""
+    import asyncio
+
+    from filelock import FileLock
+
+    prefix = managed_prefix()
+    if any(character.isspace() for character in str(prefix)):
+        raise FoamcgmError(
+            f"OpenFOAM cannot run from '{prefix}', a path with a space. "
+            "Set FOAMCGM_CACHE to a folder without one."
+        )
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(prefix.with_suffix(".lock")):
+        if not (prefix / COMPLETE).exists():
+            asyncio.run(_download(prefix))
+            # The programs look for their MPI layer under another name than the package gives it.
+            link = prefix / "lib/sys-mpich"
+            if not link.exists():
+                link.symlink_to(next((prefix / "lib").glob("mpich-*")).name)
+            (prefix / COMPLETE).touch()
+    return Installation(prefix / "bin", prefix, managed=True)
+
+
+async def _download(prefix: Path) -> None:
+    import rattler
+
+    try:
+        machine = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], [PACKAGE], virtual_packages=machine)
+        await rattler.install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
+    except Exception as error:  # rattler's errors share no base class
+        raise FoamcgmError(
+            f"could not install {PACKAGE} from conda-forge: {str(error).strip().splitlines()[0]}\n"
+            "Check the network and the free disk space (2 GB), or source an OpenFOAM of your own."
+        ) from None

@@ -1,0 +1,1 @@
+"""Surfaces, constrained deformation and mesh morphing on plain arrays."""

@@ -1,0 +1,138 @@
+"""Carries a surface's deformation into the volume mesh, as a linear operator."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from foamcgm.geometry.restraints import Restraints
+from foamcgm.numerics.arrays import Array, Index, mask_of
+from foamcgm.numerics.rbf import farthest_points, interpolate, smoothstep, wendland
+
+MOST_CENTRES = 800
+CLOSEST_CENTRES = 1 / 300  # of the radius; keeps the kernel matrix well conditioned
+NEIGHBOURS = 8
+
+
+@dataclass(frozen=True)
+class Morph:
+    """Displacement of the points that move: functions @ coefficients, then turned into planes.
+
+    Turn t adds shares[t] * (displacement @ sources[t]) * targets[t].
+    """
+
+    moved: Index  # (moved,), indices of mesh points
+    functions: Array  # (moved, functions)
+    shares: Array  # (turns, moved)
+    sources: Array  # (turns, 3)
+    targets: Array  # (turns, 3)
+
+    @classmethod
+    def build(
+        cls,
+        points: Array,
+        driven: Index,
+        functions: Array,
+        restraints: Restraints,
+        radius: float | None = None,
+    ) -> Self:
+        """Push basis functions (driven, k), given at points[driven], through an RBF interpolant.
+
+        The interpolant fades to nothing at fixed points, and its normal part does at mirrors. No
+        point farther than the radius from a driven one moves; the default is their extent.
+        """
+        flat = restraints.flatten(points)
+        sources = flat[driven]
+        radius = radius or float(np.ptp(sources, axis=0).max()) or 1.0
+        tree = KDTree(sources)
+        near, distance = _within(flat, tree, radius)
+        is_fixed = mask_of(restraints.fixed, len(points))[near]
+        is_driven = mask_of(driven, len(points))[near]
+        anchors = flat[near[is_fixed & ~is_driven]]
+        free = ~is_fixed & ~is_driven
+        near, distance = near[free], distance[free]
+
+        inner = _interpolate_exactly(tree, functions, flat[near], distance, radius)
+        if len(anchors):
+            gap = KDTree(anchors, balanced_tree=False).query(flat[near], workers=-1)[0]
+            inner *= _blend(gap, distance)[:, None]
+        moved = np.concatenate([driven, near])
+        distance = np.concatenate([np.zeros(len(driven)), distance])
+        turns = _turns(points, moved, distance, restraints)
+        shares, normals, targets = (np.array([turn[i] for turn in turns]) for i in range(3))
+        return cls(moved, np.vstack([functions, inner]), shares, normals, targets)
+
+    def displacement(self, coefficients: Array) -> Array:
+        """(functions, 3) -> (moved, 3)"""
+        displacement = coefficients.T @ self.functions.T
+        for share, source, target in zip(self.shares, self.sources, self.targets, strict=True):
+            amount = share * (source @ displacement)
+            for axis in np.flatnonzero(target):
+                displacement[axis] += target[axis] * amount
+        return displacement.T
+
+    def apply(self, points: Array, coefficients: Array) -> Array:
+        """All the mesh's points, morphed."""
+        morphed = points.copy()
+        morphed[self.moved] = points.take(self.moved, axis=0) + self.displacement(coefficients)
+        return morphed
+
+
+def _within(points: Array, tree: KDTree, radius: float) -> tuple[Index, Array]:
+    """The points within radius of the tree's, and their distances."""
+    candidates = np.arange(len(points))
+    for axis in range(3):
+        along = points[candidates, axis]
+        reached = (along > tree.mins[axis] - radius) & (along < tree.maxes[axis] + radius)
+        candidates = candidates[reached]
+    distance = tree.query(points[candidates], distance_upper_bound=radius, workers=-1)[0]
+    return candidates[distance < radius], distance[distance < radius]
+
+
+def _interpolate_exactly(
+    tree: KDTree, values: Array, targets: Array, distance: Array, radius: float
+) -> Array:
+    """Interpolate from a spread subset of the tree's points, then add what that misses at the rest.
+
+    The misfit is small, and matters only to the thin cells at the wall. Shepard's method with
+    Franke and Little's weights spreads it to them, so the cost stays linear in the surface.
+    """
+    sources = tree.data
+    centres, spacing = farthest_points(sources, MOST_CENTRES, CLOSEST_CENTRES * radius)
+    both = interpolate(sources[centres], values[centres], np.vstack([sources, targets]), radius)
+    misfit, result = values - both[: len(sources)], both[len(sources) :]
+    reach = min(6 * spacing, radius)
+    close = np.flatnonzero(distance < reach)
+    if len(close):
+        ranks = np.arange(1, min(NEIGHBOURS, len(sources)) + 1)
+        gaps, nearest = tree.query(targets[close], ranks, workers=-1)
+        gaps = np.maximum(gaps, 1e-30 * radius) / radius
+        weights = (1 / gaps - 1 / (gaps[:, -1:] * (1 + 1e-6))) ** 2
+        weights *= (wendland(distance[close] / reach) / weights.sum(axis=1))[:, None]
+        correction = np.zeros((len(close), values.shape[1]))
+        for weight, source in zip(weights.T, nearest.T, strict=True):
+            correction += weight[:, None] * misfit[source]
+        result[close] += correction
+    return result
+
+
+def _blend(to_obstacle: Array, to_driven: Array) -> Array:
+    """1 on the driven surface and 0 on the obstacle, level at both to spare their thin cells."""
+    return smoothstep(to_obstacle / np.maximum(to_obstacle + to_driven, np.finfo(float).tiny))
+
+
+def _turns(
+    points: Array, moved: Index, distance: Array, restraints: Restraints
+) -> list[tuple[Array, Array, Array]]:
+    turns = []
+    for plane in restraints.mirrors:
+        height = np.abs(plane.height(points[moved]))
+        kept = np.where(distance == 0, 1.0, _blend(height, distance))
+        kept[mask_of(plane.members, len(points))[moved]] = 0
+        turns.append((kept - 1, plane.normal, plane.normal))
+    if thin := restraints.slice:
+        turns.append((np.full(len(moved), -1.0), thin.normal, thin.normal))
+        if thin.radial is not None:
+            turns.append((thin.slope(points[moved]), thin.radial, thin.normal))
+    return turns

@@ -1,0 +1,114 @@
+"""The nearest shape that meets a set of constraints."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from foamcgm.errors import FoamcgmError
+from foamcgm.geometry.constraints import Constraint, Linear
+from foamcgm.geometry.space import ShapeSpace
+from foamcgm.numerics.arrays import Array
+
+TARGET = 2e-15  # where Gauss-Newton stops
+TOLERANCE = 1e-12  # what it must reach
+MOST_STEPS = 40
+MOST_ROUNDS = 60
+
+
+class Projector:
+    """Moves design variables, by the smallest steps, onto the constraints.
+
+    Linear constraints are solved once. Gauss-Newton steps for the others stay in their null space.
+    """
+
+    def __init__(self, space: ShapeSpace, constraints: Mapping[str, Constraint]) -> None:
+        self.space, self.constraints = space, dict(constraints)
+        self._curved = [c for c in constraints.values() if not isinstance(c, Linear)]
+        linear = [c for c in constraints.values() if isinstance(c, Linear)]
+        residual, rows = (a[0] for a in self._linearise(linear, np.zeros((1, space.dimensions))))
+        left, strength, right = np.linalg.svd(rows, full_matrices=False)
+        binding = strength > 10 * TARGET * strength.max(initial=0.1)
+        self._normals = right[binding]
+        self._offsets = -(residual @ left[:, binding]) / strength[binding]
+
+    @property
+    def freedom(self) -> int:
+        """How many variables are left when the constraints have taken theirs."""
+        variables = np.random.default_rng(0).uniform(-0.5, 0.5, (1, self.space.dimensions))
+        return self.space.dimensions - int(np.linalg.matrix_rank(self.normals(variables)[0], 1e-9))
+
+    def normals(self, variables: Array) -> Array:
+        """Rows that span the directions in which the constraints change: (n, rows, variables)."""
+        jacobian = self._along(self._linearise(self._curved, variables)[1])
+        linear = np.broadcast_to(self._normals, (len(variables), *self._normals.shape))
+        return np.concatenate([linear, jacobian], axis=1)
+
+    def residuals(self, variables: Array) -> dict[str, Array]:
+        """The largest relative residual of each constraint, for each design."""
+        shapes = self.space.coefficients(variables)
+        return {
+            name: np.abs(constraint(shapes)[0]).max(axis=1, initial=0)
+            for name, constraint in self.constraints.items()
+        }
+
+    def __call__(self, variables: Array) -> Array:
+        """(designs, variables) -> the same, on the constraints."""
+        variables = self._solve(variables)
+        for name, residual in self.residuals(variables).items():
+            if not np.all(residual <= TOLERANCE):
+                raise FoamcgmError(
+                    f"the constraint '{name}' cannot be met together with the others and the "
+                    f"pins: a relative error of {np.nanmax(residual):.2g} remains. Free more "
+                    "control points, lower the amplitude, or drop a constraint."
+                )
+        return variables
+
+    def within_bounds(self, variables: Array) -> Array:
+        """As a call, but every variable ends between -1 and 1."""
+        variables = self(variables)
+        for attempt in range(MOST_ROUNDS):
+            over = np.abs(variables).max(axis=1) > 1
+            if not over.any():
+                return variables
+            # Clipping to a little less leaves room for the next correction.
+            bound = max(0.97 - 0.03 * attempt, 0.5)
+            variables[over] = self(np.clip(variables[over], -bound, bound))
+        raise FoamcgmError(
+            "the constraints cannot be met with control points that move no more than the "
+            "amplitude. Raise the amplitude, or ask for a smaller change."
+        )
+
+    def _solve(self, variables: Array) -> Array:
+        variables = self._along(variables) + self._offsets @ self._normals
+        active = np.arange(len(variables) if self._curved else 0)
+        previous = np.full(len(active), np.inf)
+        for _ in range(MOST_STEPS):
+            if not len(active):
+                break
+            residual, jacobian = self._linearise(self._curved, variables[active])
+            error = np.abs(residual).max(axis=1)
+            at_rounding_level = (error < TOLERANCE / 10) & (error > previous / 2)
+            going = np.isfinite(error) & (error > TARGET) & ~at_rounding_level
+            active, previous = active[going], error[going]
+            variables[active] -= minimum_norm_step(self._along(jacobian[going]), residual[going])
+        return variables
+
+    def _along(self, vectors: Array) -> Array:
+        """The part of vectors (..., variables) that the linear constraints allow."""
+        return vectors - np.tensordot(vectors, self._normals.T, axes=1) @ self._normals
+
+    def _linearise(self, constraints: Sequence[Constraint], variables: Array) -> tuple[Array, Array]:
+        shapes = self.space.coefficients(variables)
+        nothing = Linear(np.empty((0, *shapes.shape[1:])))
+        residuals, jacobians = zip(*(c(shapes) for c in [nothing, *constraints]), strict=True)
+        return np.hstack(residuals), self.space.pull_back(np.concatenate(jacobians, axis=1))
+
+
+def minimum_norm_step(jacobian: Array, residual: Array) -> Array:
+    """The shortest steps with jacobian @ step = residual; redundant equations do no harm.
+
+    jacobian: (designs, equations, variables); residual: (designs, equations).
+    """
+    gram = jacobian @ jacobian.mT
+    multipliers = np.linalg.pinv(gram, rtol=1e-14, hermitian=True) @ residual[..., None]
+    return (jacobian.mT @ multipliers)[..., 0]

@@ -1,0 +1,47 @@
+"""The part of a closed surface that a shape basis moves."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from foamcgm.errors import FoamcgmError
+from foamcgm.geometry.space import ShapeBasis
+from foamcgm.geometry.surface import Surface
+from foamcgm.numerics.arrays import Array, Index, renumber
+
+
+@dataclass(frozen=True)
+class MovingTriangles:
+    """Integrals over a surface change only on these, so their cost does not grow with the rest."""
+
+    corners: Array  # (corners, 3), undeformed
+    functions: Array  # (corners, functions)
+    triangles: Index  # (triangles, 3)
+    whole: Array  # (triangles of the whole surface, 3, 3), undeformed
+
+    @classmethod
+    def of(cls, surface: Surface, basis: ShapeBasis, closed: bool) -> Self:
+        """With `closed`, the surface gets its lids and faces out of the solid."""
+        corners = surface.to_corners @ surface.points
+        functions = surface.to_corners[:, basis.moving] @ basis.functions
+        triangles = surface.triangles
+        if closed:
+            lids, loose_rim = surface.closure
+            if np.isin(loose_rim, basis.moving).any():
+                raise FoamcgmError(
+                    "the surface is open and its rim moves, so it encloses no definite volume. "
+                    "Add the patches that close it, or keep the rim outside the box."
+                )
+            triangles = np.vstack([triangles, lids])
+            if enclosed_volume(corners[triangles]) < 0:
+                triangles = triangles[:, ::-1]
+        moves = functions.any(axis=1)[triangles].any(axis=1)
+        used, local = renumber(triangles[moves], len(corners))
+        return cls(corners[used], functions[used], local, corners[triangles])
+
+
+def enclosed_volume(triangles: Array) -> float:
+    """Signed volume of a closed surface (triangles, 3 corners, 3), by the divergence theorem."""
+    a, b, c = np.moveaxis(triangles - triangles[0, 0], 1, 0)
+    return float(np.sum(a * np.cross(b, c))) / 6

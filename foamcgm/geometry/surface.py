@@ -1,0 +1,92 @@
+"""A polygonal surface, and the solid it encloses."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from foamcgm.geometry.polygons import Polygons
+from foamcgm.geometry.restraints import Restraints
+from foamcgm.numerics.arrays import Array, Index, mask_of
+
+
+@dataclass(frozen=True)
+class Surface:
+    """A polygon counts as the fan of triangles about the mean of its vertices."""
+
+    points: Array  # (points, 3)
+    faces: Polygons
+    restraints: Restraints = field(default_factory=Restraints)
+
+    @cached_property
+    def size(self) -> float:
+        """The diagonal of the bounding box."""
+        return float(np.linalg.norm(np.ptp(self.points, axis=0)))
+
+    @cached_property
+    def to_corners(self) -> sparse.csr_array:
+        """Maps values at the points to the triangles' corners: the points, then the fans' hubs."""
+        fans = self.faces.take(np.flatnonzero(self.faces.sizes > 3))
+        hubs = sparse.csr_array(
+            (np.repeat(1 / fans.sizes, fans.sizes), fans.vertices, fans.offsets),
+            shape=(len(fans), len(self.points)),
+        )
+        return sparse.csr_array(sparse.vstack([sparse.eye_array(len(self.points)), hubs]))
+
+    @cached_property
+    def triangles(self) -> Index:
+        """(triangles, 3), indices of corners."""
+        plain = self.faces.take(np.flatnonzero(self.faces.sizes == 3))
+        fans = self.faces.take(np.flatnonzero(self.faces.sizes > 3))
+        hubs = len(self.points) + np.repeat(np.arange(len(fans)), fans.sizes)
+        return np.vstack([plain.vertices.reshape(-1, 3), np.column_stack([hubs, fans.edges()])])
+
+    @cached_property
+    def closure(self) -> tuple[Index, Index]:
+        """Triangles (n, 3) that close the surface, and the points of its rim that lie in no plane.
+
+        A rim that lies in a restraining plane is closed within that plane, so it may slide there.
+        The rest is closed by an arbitrary lid, which is right only while those points stay put.
+        """
+        caps = [np.empty((0, 3), dtype=np.int64)]
+        rim = _unmatched(self.faces.edges())
+        for plane in self.restraints.planes():
+            in_plane = mask_of(plane.members, len(self.points))[rim].all(axis=1)
+            if in_plane.any():
+                caps.append(_lid(rim[in_plane]))
+                rim = _unmatched(np.vstack([rim, Polygons.regular(caps[-1]).edges()]))
+        if len(rim):
+            caps.append(_lid(rim))
+        return np.vstack(caps), np.unique(rim)
+
+    @cached_property
+    def point_areas(self) -> Array:
+        """Each point's share of the surface's area."""
+        corners = self.to_corners @ self.points
+        areas = np.linalg.norm(area_vectors(corners[self.triangles]), axis=-1)
+        shares = np.bincount(self.triangles.ravel(), np.repeat(areas / 3, 3), len(corners))
+        return self.to_corners.T @ shares
+
+
+def area_vectors(triangles: Array) -> Array:
+    """Normals as long as the areas: (..., 3 corners, 3) -> (..., 3)."""
+    first = triangles[..., 0, :]
+    return 0.5 * np.cross(triangles[..., 1, :] - first, triangles[..., 2, :] - first)
+
+
+def _unmatched(edges: Index) -> Index:
+    """The directed edges that no opposite edge cancels."""
+    edges = edges.astype(np.int64)
+    base = int(edges.max()) + 1
+    keys, which = np.unique(edges.min(axis=1) * base + edges.max(axis=1), return_inverse=True)
+    net = np.bincount(which, np.sign(edges[:, 1] - edges[:, 0])).astype(np.int64)
+    pairs = np.column_stack(np.divmod(keys, base))
+    return np.repeat(np.where(net[:, None] > 0, pairs, pairs[:, ::-1]), np.abs(net), axis=0)
+
+
+def _lid(edges: Index) -> Index:
+    """A fan that cancels the edges. Its apex ends a chain, so the gap left joins chain ends."""
+    chain_starts = np.setdiff1d(edges[:, 0], edges[:, 1])
+    apex = chain_starts[0] if len(chain_starts) else edges[0, 0]
+    return np.column_stack([np.full(len(edges), apex), edges[:, ::-1]])
