@@ -70,12 +70,12 @@ def field_in(file: DataFile, mesh: Mesh) -> Field:
         if "internalField" not in entries or entries.section("boundaryField") is None:
             raise FoamcgmError("internalField or boundaryField is missing; it may be truncated.")
         size = internal_size(mesh, location)
-        internal = _values(entries.text("internalField"), lists, value_kind, size, "internalField")
+        internal = values_of(entries.text("internalField"), lists, value_kind, size, "internalField")
         conditions = conditions_in(entries, lists, mesh.patches)
         for patch in mesh.valued_patches:
             text = _entries_for(entries, patch).text("value")
             if text and location != "point":
-                values = _values(text, lists, value_kind, patch.size, f"the value on {patch.name}")
+                values = values_of(text, lists, value_kind, patch.size, f"the value on {patch.name}")
                 conditions[patch.name]["value"] = Values(value_kind, values)
     preamble = {key: entries.text(key) for key in ("dimensions", "oriented") if key in entries}
     return Field(file.kind, preamble, internal, conditions)
@@ -133,7 +133,7 @@ def _entries_for(entries: Dictionary, patch: Patch) -> Dictionary:
     return entry.value
 
 
-def _values(text: str, lists: list[Array], kind: str, size: int, what: str) -> Array:
+def values_of(text: str, lists: list[Array], kind: str, size: int, what: str) -> Array:
     form, rest = re.split(r"\b", text + " .", maxsplit=2)[1:] if text[:1].isalpha() else ("", "")
     rest = rest[:-2].strip()
     if found := PLACEHOLDER.fullmatch(rest):

@@ -9,7 +9,7 @@ from PyFoam.LogAnalysis.FoamLogAnalyzer import FoamLogAnalyzer
 from PyFoam.LogAnalysis.LinearSolverLineAnalyzer import GeneralLinearSolverLineAnalyzer
 
 TAIL = 1 << 17
-STEP = re.compile(r"^Time = ", re.M)
+STEP = re.compile(r"^Time = (-?\d+\.?\d*(?:e[-+]?\d+)?)", re.M)
 FATAL = re.compile(r"FOAM FATAL (?:IO )?ERROR[^\n]*\n(.*?)(?:\n\s*From |\nFOAM \w+ing|\Z)", re.S)
 SIGNAL = re.compile(r"(sigFpe|sigSegv)::sigHandler|Floating point exception(?! trapping)|Segmentation")
 SHELL = re.compile(r"^.*(?:: not found|: command not found|No space left on device)$", re.M)
@@ -20,6 +20,7 @@ class LogSummary:
     finished: bool
     overflowed: bool  # ended by a floating-point exception
     error: str | None
+    time: float | None  # of the last step
     residuals: dict[str, float]  # of each equation's first solution in the last step
 
 
@@ -36,10 +37,11 @@ def summarise(log: Path) -> LogSummary:
         error = "floating point exception" if overflowed else "segmentation fault"
     elif shell:
         error = shell[0].strip()
-    last_step = max((step.start() for step in STEP.finditer(tail)), default=len(tail))
-    history = residual_history(tail[last_step:])
+    last = max(STEP.finditer(tail), key=re.Match.start, default=None)
+    history = residual_history(tail[last.start() :]) if last else {}
     residuals = {name: values[max(values)] for name, values in history.items()}
-    return LogSummary("\nEnd\n" in tail or "\nEnd." in tail, overflowed, error, residuals)
+    finished = "\nEnd\n" in tail or "\nEnd." in tail
+    return LogSummary(finished, overflowed, error, float(last[1]) if last else None, residuals)
 
 
 def residual_history(text: str) -> dict[str, dict[float, float]]:

@@ -31,6 +31,14 @@ class Results:
         paths = (path for root in self._roots for path in (root / time).glob("[!.]*"))
         return sorted({path.name.removesuffix(".gz") for path in paths if path.is_file()})
 
+    def kind(self, time: str, name: str) -> str:
+        """The class in the file's header; none if it has no header."""
+        try:
+            file = open_data((self._root_of(f"{time}/{name}") or self.case) / time / name)
+        except FoamcgmError:
+            return ""
+        return file.blocks(1)[0].kind if file.kind == "decomposedBlockData" else file.kind
+
     def field(self, time: str, name: str) -> Field:
         if self._root_of(f"{time}/{name}") in (self.case, None):
             return read_field(self.case / time / name, self.mesh)

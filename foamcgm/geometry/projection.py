@@ -43,9 +43,8 @@ class Projector:
         linear = np.broadcast_to(self._normals, (len(variables), *self._normals.shape))
         return np.concatenate([linear, jacobian], axis=1)
 
-    def residuals(self, variables: Array) -> dict[str, Array]:
-        """The largest relative residual of each constraint, for each design."""
-        shapes = self.space.coefficients(variables)
+    def residuals(self, shapes: Array) -> dict[str, Array]:
+        """The largest relative residual of each constraint, for shapes (n, functions, 3)."""
         return {
             name: np.abs(constraint(shapes)[0]).max(axis=1, initial=0)
             for name, constraint in self.constraints.items()
@@ -54,7 +53,7 @@ class Projector:
     def __call__(self, variables: Array) -> Array:
         """(designs, variables) -> the same, on the constraints."""
         variables = self._solve(variables)
-        for name, residual in self.residuals(variables).items():
+        for name, residual in self.residuals(self.space.coefficients(variables)).items():
             if not np.all(residual <= TOLERANCE):
                 raise FoamcgmError(
                     f"the constraint '{name}' cannot be met together with the others and the "

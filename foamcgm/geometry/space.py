@@ -50,3 +50,16 @@ class ShapeSpace:
     def pull_back(self, gradients: Array) -> Array:
         """Derivatives by coefficients (..., functions, 3) -> by variables (..., variables)."""
         return np.tensordot(gradients, self.directions, axes=((-2, -1), (1, 2)))
+
+
+def spanning(displacements: Array, tolerance: float = 1e-13) -> tuple[ShapeBasis, Array]:
+    """A basis for given displacements (shapes, points, 3), and their coefficients in it.
+
+    Leaves out what is below the tolerance, relative to the strongest function.
+    """
+    moving = np.flatnonzero(displacements.any(axis=(0, 2)))
+    columns = displacements[:, moving].transpose(1, 0, 2).reshape(len(moving), -1)
+    functions, strengths, mixing = np.linalg.svd(columns, full_matrices=False)
+    kept = strengths > tolerance * strengths[0]
+    coefficients = (strengths[:, None] * mixing)[kept].reshape(-1, len(displacements), 3)
+    return ShapeBasis(moving, functions[:, kept]), coefficients.transpose(1, 0, 2)

@@ -43,6 +43,13 @@ class Surface:
         return np.vstack([plain.vertices.reshape(-1, 3), np.column_stack([hubs, fans.edges()])])
 
     @cached_property
+    def triangle_faces(self) -> Index:
+        """The face that each triangle is part of."""
+        sizes = self.faces.sizes
+        fans = np.flatnonzero(sizes > 3)
+        return np.concatenate([np.flatnonzero(sizes == 3), np.repeat(fans, sizes[fans])])
+
+    @cached_property
     def closure(self) -> tuple[Index, Index]:
         """Triangles (n, 3) that close the surface, and the points of its rim that lie in no plane.
 

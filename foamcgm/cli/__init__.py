@@ -1,0 +1,6 @@
+"""The command line: options in, one call of Study, its result out."""
+
+from foamcgm.cli import campaign_commands, case_commands
+from foamcgm.cli.command import main
+
+__all__ = ["campaign_commands", "case_commands", "main"]

@@ -1,0 +1,38 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+
+import click
+
+
+def _assignments(_: click.Context, __: click.Parameter, words: tuple[str, ...]) -> dict[str, list[float]]:
+    values: dict[str, list[float]] = {}
+    for word in words:
+        key, _equals, text = word.partition("=")
+        try:
+            values.setdefault(key.strip(), []).append(float(text))
+        except ValueError:
+            raise click.BadParameter(
+                f"'{word}' is not KEY=NUMBER. Use a decimal point; repeat --set for more values."
+            ) from None
+    return values
+
+
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+values = click.option(
+    "--set",
+    "values",
+    multiple=True,
+    callback=_assignments,
+    metavar="KEY=VALUE",
+    help="Fix a parameter or shape variable. Repeat it for every combination of several values.",
+)
+seed = click.option("--seed", default=0, show_default=True, help="The same seed, the same result.")
+jobs = click.option("-j", "--jobs", default=1, show_default=True, help="Runs at a time.")
+runner = click.option("--runner", default="local", show_default=True, help="Where runs are solved.")
+use_stale = click.option(
+    "--use-stale", is_flag=True, help="Accept results made before the settings or the case changed."
+)
+overwrite = click.option("--overwrite", is_flag=True, help="Replace the set, and delete its runs.")

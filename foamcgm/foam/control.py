@@ -1,0 +1,63 @@
+"""What controlDict and fvSchemes say about a run, and overrides for a copy of the case."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from foamcgm.foam.dictionary import NUMBER, Dictionary
+from foamcgm.foam.expansion import read_dictionary, read_text, write_text
+
+
+@dataclass(frozen=True)
+class Control:
+    entries: Dictionary
+    scheme: str  # the default in ddtSchemes
+
+    @classmethod
+    def of(cls, case: Path) -> Self:
+        schemes = case / "system/fvSchemes"
+        ddt = read_dictionary(schemes).section("ddtSchemes") if schemes.is_file() else None
+        return cls(read_dictionary(case / "system/controlDict"), ddt.text("default") if ddt else "")
+
+    @property
+    def application(self) -> str:
+        # openfoam.org names a module for foamRun to load.
+        default = "foamRun" if "solver" in self.entries else ""
+        return self.entries.text("application", default)
+
+    @property
+    def steady(self) -> bool:
+        return "steadyState" in self.scheme or "localEuler" in self.scheme
+
+    def number(self, key: str) -> float | None:
+        """None if it is missing or an expression."""
+        text = self.entries.text(key)
+        return float(text) if NUMBER.fullmatch(text) else None
+
+    def writing_at_end(self, start: float) -> dict[str, object]:
+        """Overrides that make the last step a written one, if it is not already."""
+        end, step, interval = map(self.number, ("endTime", "deltaT", "writeInterval"))
+        if end is None or not step or interval is None or end <= start:
+            return {}
+        control, span = self.entries.text("writeControl", "timeStep"), end - start
+        adjusting = self.entries.text("adjustTimeStep") in ("yes", "on", "true")
+        if control == "timeStep" and not adjusting:
+            steps = round(span / step)
+            return {} if interval and steps % interval == 0 else {"writeInterval": steps}
+        by_time = control in ("runTime", "adjustable", "adjustableRunTime") and interval > 0
+        writes = span / interval if by_time else 1
+        if by_time and math.isclose(writes, round(writes), rel_tol=1e-6):
+            return {}
+        return {
+            "writeControl": "adjustableRunTime" if adjusting else "runTime",
+            "writeInterval": span / math.ceil(writes),
+        }
+
+
+def override(case: Path, entries: Mapping[str, object]) -> None:
+    """Append to controlDict, where a later entry wins over an earlier one."""
+    path = case / "system/controlDict"
+    lines = "".join(f"{key:<15} {value};\n" for key, value in entries.items())
+    write_text(path, f"{read_text(path)}\n// Set by foamcgm\n{lines}")

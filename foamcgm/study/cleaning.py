@@ -1,0 +1,55 @@
+"""`clean`: frees disk space."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from foamcgm.errors import FoamcgmError, suggest
+from foamcgm.study import records, store
+from foamcgm.study.records import DONE
+from foamcgm.study.results import Cleaned
+from foamcgm.study.status import is_running
+from foamcgm.study.workspace import Workspace
+
+
+def clean(workspace: Workspace, sets: Sequence[str], failed: bool, everything: bool) -> Cleaned:
+    folder = workspace.folder
+    known = store.names_in(folder / "designs")
+    for name in sets:
+        if name not in known:
+            raise FoamcgmError(f"no set '{name}'. {suggest(name, known, 'The study has')}")
+    doomed: list[Path] = []
+    for name in sets or known:
+        found = records.read_records(workspace, name)
+        for id_ in filter(str.isdecimal, store.names_in(folder / "runs" / name)):
+            state = found.get(int(id_), {}).get("state")
+            if is_running(workspace, name, id_):
+                if everything:
+                    raise FoamcgmError(f"{name}/{id_} is running. Stop it first.")
+            elif state == DONE or (failed and state):
+                doomed.append(folder / "runs" / name / id_)
+    if everything:
+        from foamcgm.study.reference import is_morphed
+
+        if not sets and is_morphed(workspace):
+            raise FoamcgmError("the case's mesh is morphed. Run `foamcgm morph --restore` first.")
+        kinds = ("snapshots", "runs", "predictions", "designs")
+        doomed = [folder / kind / name for name in sets for kind in kinds] if sets else [folder]
+    elif not sets:
+        doomed.append(folder / "cache")
+    # What a link leads to is not the study's.
+    inside = [
+        path
+        for path in doomed
+        if os.path.lexists(path)
+        and (path == folder or path.parent.resolve().is_relative_to(folder.resolve()))
+    ]
+    freed = sum(map(_size, inside))
+    for path in inside:
+        store.remove(path)
+    return Cleaned(len(inside), freed)
+
+
+def _size(path: Path) -> int:
+    walk = () if path.is_symlink() else os.walk(path)
+    return sum(Path(folder, file).lstat().st_size for folder, _, files in walk for file in files)

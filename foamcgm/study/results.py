@@ -1,0 +1,149 @@
+"""What the commands return."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+class Result:
+    @property
+    def ok(self) -> bool:
+        """Whether all that was asked is done; the command's exit status follows it."""
+        return True
+
+
+@dataclass(frozen=True)
+class SetUp(Result):
+    version: str
+    project: Path
+    programs: Path
+    managed: bool  # installed by foamcgm
+
+
+@dataclass(frozen=True)
+class Initialised(Result):
+    case: Path
+    settings: Path
+    written: bool
+    patches: dict[str, str] = field(default_factory=dict)
+    chosen: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ShapeCheck:
+    patches: list[str]
+    surface_points: int  # that move
+    mesh_points: int
+    variables: int
+    freedom: int
+    residuals: dict[str, float]
+    amplitude: float
+    largest_amplitude: float
+    non_orthogonality: tuple[float, float]  # unmorphed, and of the worst extreme shape
+    skewness: tuple[float, float]
+    tried: int
+    faults: list[str]
+
+
+@dataclass(frozen=True)
+class Checked(Result):
+    cells: int
+    shape: ShapeCheck | None
+    parameters: dict[str, float]  # as the case has them
+    problems: list[str]
+    notes: list[str]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+
+@dataclass(frozen=True)
+class Sampled(Result):
+    name: str
+    count: int
+    folder: Path
+    parameters: list[str]
+    residuals: dict[str, float]  # the largest relative error of each constraint
+
+
+@dataclass(frozen=True)
+class Morphed(Result):
+    design: str | None  # None when restored
+    mesh: Path
+    parameters: dict[str, float]  # of the design; `morph` does not set them
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    # done, prepared, pending or stale; or, for a failure, rejected, crashed, diverged,
+    # unconverged, timeout or incomplete
+    state: str
+    reason: str = ""
+    log: str | None = None  # relative to the case
+    outputs: dict[str, float] = field(default_factory=dict)
+    drifts: dict[str, float] = field(default_factory=dict)
+    seconds: float = 0.0
+
+    @property
+    def remark(self) -> str:
+        return self.state + f": {self.reason}" * bool(self.reason) + f" See {self.log}" * bool(self.log)
+
+
+@dataclass(frozen=True)
+class Runs(Result):
+    name: str
+    runs: list[Run]
+    worked_on: int  # the others were finished before
+    folder: Path
+
+    @property
+    def ok(self) -> bool:
+        return all(run.state in ("done", "prepared") and not run.reason for run in self.runs)
+
+
+@dataclass(frozen=True)
+class Detached(Result):
+    name: str
+    pid: int
+    log: Path
+
+
+@dataclass(frozen=True)
+class SetStatus:
+    name: str
+    designs: int
+    done: int
+    failed: int
+    stale: int
+    running: int
+    pending: int
+    predicted: int
+    design_changes: list[str]  # the keys and files whose change made each stale
+    run_changes: list[str]
+    prediction_changes: list[str]
+    failures: list[Run]
+
+
+@dataclass(frozen=True)
+class ModelStatus:
+    name: str
+    kind: str
+    summary: str
+    changes: list[str]
+
+
+@dataclass(frozen=True)
+class Status(Result):
+    case: Path
+    cells: int | None
+    mesh_changes: list[str]
+    sets: list[SetStatus]
+    models: list[ModelStatus]
+
+
+@dataclass(frozen=True)
+class Cleaned(Result):
+    folders: int
+    bytes: int

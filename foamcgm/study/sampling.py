@@ -1,0 +1,183 @@
+"""`sample`: makes a set of designs."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from foamcgm.errors import FoamcgmError, blaming, suggest
+from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.sampling import space_filling
+from foamcgm.study import parameters, store
+from foamcgm.study.designs import BASELINE, Designs, DesignSet, identity_of, set_folder
+from foamcgm.study.freshness import Freshness
+from foamcgm.study.reference import Reference
+from foamcgm.study.results import Sampled
+from foamcgm.study.shapes import Shapes
+from foamcgm.study.sources import ShapeSource, shape_source
+from foamcgm.study.spreadsheet import read_table
+from foamcgm.study.workspace import SETTINGS, Workspace, changed, listed
+
+MOST_DESIGNS = 100_000
+DEFAULT_COUNT = 20
+
+Values = Mapping[str, float | Sequence[float]]
+
+
+def sample(
+    workspace: Workspace,
+    count: int | None,
+    name: str,
+    seed: int,
+    origin: str,
+    values: Values,
+    table: Path | None,
+    export: str | None,
+    overwrite: bool,
+) -> Sampled:
+    if name == BASELINE:
+        raise FoamcgmError(f"'{BASELINE}' is the case as it is. Give the set another name.")
+    if not 1 <= (DEFAULT_COUNT if count is None else count) <= MOST_DESIGNS or seed < 0:
+        raise FoamcgmError(f"a set has 1 to {MOST_DESIGNS} designs, and a seed of 0 or more.")
+    set_folder(workspace, name)
+    reference, settings = Reference(workspace), workspace.settings
+    source = shape_source(reference, origin)
+    if source is None and not settings.parameters and not (origin == "none" and count == 1):
+        raise FoamcgmError(f"nothing varies. Add `shape` or `parameters` to {SETTINGS}.")
+    known = [*settings.parameters, *(source.names if source else [])]
+    given = _given_columns(values, table, known)
+    request = {
+        "count": count,
+        "seed": seed,
+        "from": source.identity if source else "none",
+        "given": store.digest(repr({key: column.tolist() for key, column in given.items()})),
+    }
+    chosen = save_set(
+        workspace,
+        name,
+        request,
+        lambda: compose(workspace, source, count, seed, given),
+        source.shapes.names if source else [],
+        overwrite,
+    )
+    if export:
+        _export(reference, chosen, export)
+    residuals = source.residuals(chosen.designs) if source else {}
+    folder = set_folder(workspace, name)
+    return Sampled(name, chosen.designs.count, folder, list(settings.parameters), residuals)
+
+
+def compose(
+    workspace: Workspace,
+    source: ShapeSource | None,
+    count: int | None,
+    seed: int,
+    given: Mapping[str, Array],
+) -> Designs:
+    """With a count, what is not given is sampled, that many times for each given row.
+
+    Without one, it stays as the case has it.
+    """
+    settings, names = workspace.settings.parameters, source.names if source else []
+    rows = len(next(iter(given.values()))) if given else 1
+    drawn = count is not None or not given
+    repeats = (count or (source and source.count) or DEFAULT_COUNT) if drawn else 1
+    total = rows * repeats
+    if total > MOST_DESIGNS:
+        raise FoamcgmError(f"that makes {total} designs; a set has {MOST_DESIGNS} at most.")
+    fixed = {key: np.repeat(column, repeats) for key, column in given.items()}
+    free = [key for key in settings if key not in given]
+    # Parameters take the first coordinates, which a Sobol sequence spreads best.
+    unit = space_filling(total, len(free) + len(names), seed)
+    own = parameters.values_in(workspace.case, settings)
+    columns = {
+        key: parameters.from_unit(settings[key], unit[:, place]) if drawn else np.full(total, own[key])
+        for place, key in enumerate(free)
+    }
+    columns = {key: (columns | fixed)[key] for key in settings}
+    if source is None or not (drawn or fixed.keys() & set(names)):
+        return Designs(total, columns)
+    variables = source.spread(unit[:, len(free) :]) if drawn else np.zeros((total, len(names)))
+    for place, key in enumerate(names):
+        variables[:, place] = fixed.get(key, variables[:, place])
+    return source.designs(variables, columns, bounded=drawn)
+
+
+def save_set(
+    workspace: Workspace,
+    name: str,
+    request: dict[str, Any],
+    make: Callable[[], Designs],
+    patches: list[str],
+    overwrite: bool = False,
+) -> DesignSet:
+    """Asking for the same set again changes nothing. Replacing one takes its results with it."""
+    folder, inputs = set_folder(workspace, name), Freshness(workspace).set_inputs()
+    with store.lock(workspace.folder, "designs", name):
+        if folder.is_dir():
+            earlier = DesignSet.load(workspace, name)
+            if earlier.identity == identity_of(request, inputs):
+                return earlier
+            if not overwrite:
+                changes = changed(earlier.inputs, inputs)
+                cause = f"before {listed(changes)} changed" if changes else "with other options"
+                raise FoamcgmError(
+                    f"the set '{name}' exists, made {cause}. Choose another --name, or pass "
+                    "--overwrite to replace it and delete its runs."
+                )
+        chosen = DesignSet(name, make(), patches, request, inputs)
+        with store.new_folder(folder) as partial:
+            chosen.save(partial)
+            for results in ("snapshots", "runs", "predictions"):
+                store.remove(workspace.folder / results / name)
+    return chosen
+
+
+def baseline_set(workspace: Workspace) -> DesignSet:
+    own = parameters.values_in(workspace.case, workspace.settings.parameters)
+    designs = Designs(1, {name: np.array([value]) for name, value in own.items()})
+    folder = set_folder(workspace, BASELINE)
+    # It follows the case, and its run says for itself when it is stale.
+    chosen = DesignSet(BASELINE, designs, [], {"from": "none"}, {})
+    with store.lock(workspace.folder, "designs", BASELINE), store.new_folder(folder) as partial:
+        chosen.save(partial)
+    return chosen
+
+
+def _given_columns(values: Values, table: Path | None, known: list[str]) -> dict[str, Array]:
+    """Every row of the table, with every combination of the values."""
+    columns = read_table(table, known) if table else {}
+    for key in values:
+        if key not in known or key in columns:
+            cause = "the table gives it too." if key in known else suggest(key, known[:40])
+            raise FoamcgmError(f"cannot set '{key}'. {cause}")
+    choices = [np.atleast_1d(np.asarray(value, dtype=float)) for value in values.values()]
+    rows = len(next(iter(columns.values()))) if columns else 1
+    if not 0 < rows * np.prod([float(len(choice)) for choice in choices]) <= MOST_DESIGNS:
+        raise FoamcgmError(f"a set has 1 to {MOST_DESIGNS} designs.")
+    if not all(np.isfinite(choice).all() for choice in choices):
+        raise FoamcgmError("a value to set is not finite.")
+    grid = np.array(list(itertools.product(*choices)))
+    columns = {key: np.repeat(column, len(grid)) for key, column in columns.items()}
+    return columns | {key: np.tile(grid[:, place], rows) for place, key in enumerate(values)}
+
+
+def _export(reference: Reference, chosen: DesignSet, suffix: str) -> None:
+    from foamcgm.foam.surfaces import write_surface  # meshio is slow to import
+
+    if suffix not in ("stl", "obj"):
+        raise FoamcgmError(f"cannot export as '{suffix}'. Choose stl or obj.")
+    with blaming("--export"):
+        shapes = Shapes(reference, chosen.patches)
+    surface = shapes.surface
+    workspace, designs = reference.workspace, chosen.designs
+    for number in range(designs.count):
+        points = surface.points
+        if designs.basis:
+            points = designs.basis.deform(points, designs.coefficients[number])
+        path = set_folder(workspace, chosen.name) / f"{store.design_id(number)}.{suffix}"
+        with store.new_file(path) as partial:
+            write_surface(partial, surface, points, shapes.solids)
+        workspace.progress("Exporting", number + 1, designs.count, "")

@@ -1,0 +1,130 @@
+"""The study folder: names, manifests and writes that are whole or absent."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from foamcgm.errors import FoamcgmError, shown
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+FOLDER = "foamcgmStudy"
+FORMAT = 1
+NAME = re.compile(r"\w[\w.+-]{0,99}", re.ASCII)
+
+Manifest = dict[str, Any]
+
+
+def checked_name(name: str, what: str) -> str:
+    """Names become folders and words of commands."""
+    if not NAME.fullmatch(name):
+        raise FoamcgmError(
+            f"'{name}' cannot name a {what}. Use up to 100 letters, digits and _ . + -, "
+            "starting with a letter or digit."
+        )
+    return name
+
+
+def design_id(number: int) -> str:
+    return f"{number:04d}"
+
+
+def names_in(folder: Path) -> list[str]:
+    """Finished entries only: those being written start with a dot."""
+    names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 (fast on 10,000)
+    return sorted(name for name in names if not name.startswith("."))
+
+
+def read_manifest(path: Path | str) -> Manifest:
+    try:
+        with open(path, "rb") as stream:  # noqa: PTH123 (`status` passes 10,000 plain strings)
+            manifest = json.load(stream)
+        version = int(manifest["format"])
+    except (ValueError, KeyError, TypeError):
+        raise FoamcgmError(f"{shown(Path(path))} is damaged. Remove its folder.") from None
+    if version > FORMAT:
+        raise FoamcgmError(
+            f"{shown(Path(path))} has format {version}, and this foamcgm reads up to {FORMAT}. "
+            "Upgrade foamcgm."
+        )
+    return manifest
+
+
+def write_manifest(path: Path, manifest: Mapping[str, Any]) -> None:
+    write_file(path, json.dumps({"format": FORMAT, **manifest}, indent=1).encode())
+
+
+def write_file(path: Path, data: bytes) -> None:
+    with new_file(path) as partial:
+        partial.write_bytes(data)
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """A file to write, with the same suffix, which becomes `path` only if the block ends well."""
+    partial = path.with_name(f"{_beside(path).name}{path.suffix}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A folder to fill, which takes the place of `path` only if the block ends well."""
+    partial = _beside(path)
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        old = _beside(path)
+        if path.exists():
+            path.rename(old)
+        partial.rename(path)
+        remove(old)
+    finally:
+        remove(partial)
+
+
+def remove(path: Path) -> None:
+    """Never follows a link. A folder first loses its name, so it is never seen half removed."""
+    if path.is_symlink() or path.is_file():
+        path.unlink()
+    elif path.exists():
+        shutil.rmtree(path if path.name.startswith(".") else path.rename(_beside(path)))
+
+
+def remove_leftovers(path: Path) -> None:
+    """What a killed command left while it wrote `path`. The caller holds that path's lock."""
+    for partial in path.parent.glob(f".{path.name}.*.partial"):
+        remove(partial)
+
+
+def lock(study: Path, *names: str) -> "BaseFileLock":
+    """Released by the system however the process ends."""
+    from filelock import FileLock  # slow to import
+
+    path = study.joinpath("locks", *names)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(path.with_name(path.name + ".lock"))
+
+
+def digest(data: bytes | str) -> str:
+    return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")

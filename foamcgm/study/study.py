@@ -1,0 +1,147 @@
+"""The Python interface: one method for each command.
+
+Each method imports what it needs, so that `status` and `--help` start at once.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from foamcgm.errors import FoamcgmError
+from foamcgm.study import results
+from foamcgm.study.workspace import Progress, Workspace
+
+PathLike = str | os.PathLike[str]
+Values = Mapping[str, float | Sequence[float]]
+
+
+class Study:
+    """The study of one OpenFOAM case. Every call reads the case and its settings afresh.
+
+    `progress` is called with a label, the work done, the work there is, and a remark.
+    """
+
+    def __init__(self, case: PathLike = ".", progress: Progress | None = None) -> None:
+        self.case = Path(case).resolve()
+        self._progress: Progress = progress or (lambda *_: None)
+
+    def _workspace(self) -> Workspace:
+        return Workspace(self.case, self._progress)
+
+    def setup(self) -> results.SetUp:
+        """Find OpenFOAM, or install one for this user."""
+        from foamcgm.foam import installation
+
+        found = installation.find()
+        if found is None:
+            label = f"Installing OpenFOAM (250 MB) in {installation.managed_prefix()}"
+            self._progress(label, 0, 0, "")
+            found = installation.install()
+        return results.SetUp(found.version(), found.project, found.programs, found.managed)
+
+    def init(
+        self,
+        patches: Sequence[str] = (),
+        *,
+        template: str | None = None,
+        size: str = "small",
+        surface: PathLike | None = None,
+    ) -> results.Initialised:
+        """Write settings for the case that is here, or create a case from a template."""
+        if template is None:
+            from foamcgm.study.attaching import attach
+
+            if surface or size != "small":
+                raise FoamcgmError("--size and --surface go with --template.")
+            return attach(self._workspace(), _names(patches))
+        from foamcgm.study.templates import create
+
+        if patches:
+            raise FoamcgmError("a template has its own patches. Leave out --patch.")
+        return create(self.case, template, size, Path(surface) if surface else None)
+
+    def check(self) -> results.Checked:
+        """Try the largest morphs on the mesh, and one step of the solver."""
+        from foamcgm.study.checking import check
+
+        return check(self._workspace())
+
+    def sample(
+        self,
+        n: int | None = None,
+        *,
+        name: str = "train",
+        seed: int = 0,
+        origin: str = "ffd",
+        values: Values | None = None,
+        table: PathLike | None = None,
+        export: str | None = None,
+        overwrite: bool = False,
+    ) -> results.Sampled:
+        """Make a set of designs. `origin` is ffd, none, or the name of a trained generator."""
+        from foamcgm.study.sampling import sample
+
+        rows = Path(table) if table else None
+        return sample(self._workspace(), n, name, seed, origin, values or {}, rows, export, overwrite)
+
+    def morph(
+        self, design: str | None = None, *, restore: bool = False, use_stale: bool = False
+    ) -> results.Morphed:
+        """Morph the case's own mesh to a design such as "train/0007", or restore it."""
+        from foamcgm.study import in_place
+
+        if restore == (design is not None):
+            raise FoamcgmError("name a design, such as train/0007, or pass --restore.")
+        if design is None:
+            return in_place.restore(self._workspace())
+        return in_place.morph(self._workspace(), design, use_stale)
+
+    def run(
+        self,
+        name: str | None = None,
+        *,
+        jobs: int = 1,
+        runner: str = "local",
+        only: Sequence[str | int] = (),
+        prepare_only: bool = False,
+        collect_only: bool = False,
+        retry_failed: bool = False,
+        redo_stale: bool = False,
+        use_stale: bool = False,
+        detach: bool = False,
+    ) -> results.Runs | results.Detached:
+        """Prepare, solve and collect a set: by default, the one made last."""
+        from foamcgm.study import running
+        from foamcgm.study.campaign import Options
+
+        options = Options(prepare_only, collect_only, retry_failed, redo_stale, use_stale)
+        start = running.detach if detach else running.run
+        return start(self._workspace(), name, jobs, runner, _names(only), options)
+
+    def import_runs(
+        self, cases: Sequence[PathLike], *, name: str = "imported", overwrite: bool = False
+    ) -> results.Runs:
+        """Take solved cases on the same mesh as a set of finished runs."""
+        from foamcgm.study.importing import import_runs
+
+        folders = [Path(case).resolve() for case in cases]
+        return import_runs(self._workspace(), folders, name, overwrite)
+
+    def status(self) -> results.Status:
+        """What exists, what failed, and what is stale."""
+        from foamcgm.study.status import status
+
+        return status(self._workspace())
+
+    def clean(
+        self, sets: Sequence[str] = (), *, failed: bool = False, everything: bool = False
+    ) -> results.Cleaned:
+        """Remove the folders of collected runs. Snapshots stay, unless `everything` is set."""
+        from foamcgm.study.cleaning import clean
+
+        return clean(self._workspace(), _names(sets), failed, everything)
+
+
+def _names(names: Sequence[str | int]) -> list[str]:
+    """One name may be given without a list around it."""
+    return [names] if isinstance(names, str) else list(map(str, names))

@@ -1,0 +1,118 @@
+"""A case and its study folder, as one command sees them."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from foamcgm.errors import FoamcgmError, shown
+from foamcgm.foam import installation
+from foamcgm.foam.control import Control
+from foamcgm.foam.dictionary import NUMBER, Dictionary, Entry
+from foamcgm.foam.expansion import read_dictionary
+from foamcgm.foam.process import Processes
+from foamcgm.foam.scripts import plan
+from foamcgm.study import store
+
+if TYPE_CHECKING:
+    from foamcgm.study.settings import Settings
+
+SETTINGS = "system/foamcgmDict"
+INSIDE = "FOAMCGM_INSIDE"  # set for the steps that foamcgm runs, so that an Allrun cannot recurse
+
+# Called with what is being done, how much of it is, how much there is, and a remark.
+Progress = Callable[[str, int, int, str], None]
+Inputs = dict[str, str]
+
+
+class Workspace:
+    def __init__(self, case: Path, progress: Progress, settings: Dictionary | None = None) -> None:
+        """`settings` stand in for the file while `init` is still composing it."""
+        self.case, self.progress, self._given = case, progress, settings
+        self.folder = case / store.FOLDER
+        if not (case / "system/controlDict").is_file():
+            raise FoamcgmError(
+                f"no OpenFOAM case in {case}: there is no system/controlDict. Go to a case, pass "
+                "--case DIR, or create one with `foamcgm init --template airfoil`."
+            )
+
+    @cached_property
+    def dictionary(self) -> Dictionary:
+        if self._given is not None:
+            return self._given
+        if not (self.case / SETTINGS).is_file():
+            raise FoamcgmError(
+                f"there is no {shown(self.case / SETTINGS)}. Run `foamcgm init --patch NAME` first."
+            )
+        return read_dictionary(self.case / SETTINGS)
+
+    @cached_property
+    def settings(self) -> "Settings":
+        from foamcgm.study.settings import Settings  # needs NumPy, which `status` does without
+
+        return Settings.read(Entry("foamcgmDict", self.dictionary, self.case / SETTINGS, 1))
+
+    @cached_property
+    def control(self) -> Control:
+        return Control.of(self.case)
+
+    def steps(self, kind: str) -> tuple[str, ...]:
+        """mesh, solve or warm: from the settings, else from the case's own scripts."""
+        if kind in self.settings.steps:
+            return self.settings.steps[kind]
+        if not self.control.application and kind != "mesh":
+            raise FoamcgmError(
+                "system/controlDict names no application. Add one, or say what solves the case "
+                f'in {SETTINGS}: steps {{ solve ("simpleFoam"); }}'
+            )
+        found = plan(self.case, self.control.application)
+        return tuple({"mesh": found.mesh, "solve": found.solve, "warm": found.solve[-1:]}[kind])
+
+    def processes(self, first_on_path: Path | None = None) -> Processes:
+        if os.environ.get(INSIDE):
+            raise FoamcgmError("a step that foamcgm runs has called foamcgm to run steps again.")
+        environment = installation.require().environment() | {INSIDE: "1"}
+        if first_on_path:
+            environment["PATH"] = f"{first_on_path}{os.pathsep}{environment['PATH']}"
+        return Processes(environment)
+
+    def settings_inputs(self, *prefixes: str) -> Inputs:
+        """The settings under these keys, in a form that spacing and number format do not change."""
+        return {
+            key: " ".join(re.findall(r"[()]|[^\s(),]+", NUMBER.sub(_canonical, text)))
+            for key, text in self.dictionary.leaves()
+            if f"{key.lower()}/".startswith(tuple(f"{prefix.lower()}/" for prefix in prefixes))
+        }
+
+    def file_inputs(self, files: Iterable[str]) -> Inputs:
+        paths = {file: self.case / file for file in files}
+        return {file: store.file_digest(path) for file, path in paths.items() if path.is_file()}
+
+
+def files_under(case: Path, name: str) -> Iterator[str]:
+    """Relative paths of the file, or of the files in the folder, less editors' leavings."""
+    if (case / name).is_file():
+        yield name
+    for folder, folders, files in os.walk(case / name, followlinks=True):
+        folders[:] = sorted(inner for inner in folders if not inner.startswith("."))
+        for file in sorted(files):
+            path = Path(folder, file)
+            if not file.startswith((".", "#")) and not file.endswith("~") and path.exists():
+                yield path.relative_to(case).as_posix()
+
+
+def changed(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    if then == now:
+        return []
+    return sorted(key for key in then.keys() | now.keys() if then.get(key) != now.get(key))
+
+
+def listed(names: Iterable[str], most: int = 4) -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _canonical(number: re.Match[str]) -> str:
+    return repr(float(number[0]))
