@@ -30,12 +30,14 @@ def sample(study: Study, **given: Any) -> Result:
 @click.argument("name", metavar="[SET]", required=False)
 @options.jobs
 @options.runner
-@click.option("--only", multiple=True, metavar="IDS", help="Such as 7, 3-5 or 1,4.")
+@options.only
 @click.option("--detach", is_flag=True, help="Go on in the background.")
 @click.option("--prepare-only", is_flag=True, help="Write the cases, and do not solve them.")
 @click.option("--collect-only", is_flag=True, help="Collect prepared cases that you have solved.")
 @click.option("--retry-failed", is_flag=True, help="Solve failed runs again.")
-@click.option("--redo-stale", is_flag=True, help="Solve again the runs made before the case changed.")
+@click.option(
+    "--redo-stale", is_flag=True, help="Solve again the runs made before the case changed."
+)
 @options.use_stale
 def run(study: Study, **given: Any) -> Result:
     """Morph, solve and collect a set. Repeat it to resume.

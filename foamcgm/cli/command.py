@@ -23,7 +23,7 @@ from foamcgm.study.workspace import INSIDE
 
 
 class InOrderOfUse(click.Group):
-    ORDER = "setup init check sample train run import fit predict refine optimize report explore"
+    ORDER = "setup init check sample train run import fit predict sensitivity refine optimize"
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         first = [name for name in self.ORDER.split() if name in self.commands]
@@ -46,7 +46,9 @@ def main() -> None:
     """
 
 
-def command(example: str, name: str | None = None) -> Callable[[Callable[..., Result]], click.Command]:
+def command(
+    example: str, name: str | None = None
+) -> Callable[[Callable[..., Result]], click.Command]:
     """Makes a command of a function that takes a Study and its options, and returns a result."""
 
     def register(function: Callable[..., Result]) -> click.Command:
@@ -63,7 +65,9 @@ def command(example: str, name: str | None = None) -> Callable[[Callable[..., Re
             except (FoamcgmError, OSError, MemoryError) as error:
                 _fail(_explain(error), as_json, 1)
             except KeyboardInterrupt:
-                _fail("interrupted. Finished work is kept; repeat the command to go on.", as_json, 130)
+                _fail(
+                    "interrupted. Finished work is kept; repeat the command to go on.", as_json, 130
+                )
             else:
                 data = as_json and json.dumps({"ok": result.ok, **_plain(result)}, indent=1)
                 click.echo(data or describe(result))

@@ -5,7 +5,9 @@ from pathlib import Path
 import click
 
 
-def _assignments(_: click.Context, __: click.Parameter, words: tuple[str, ...]) -> dict[str, list[float]]:
+def _assignments(
+    _: click.Context, __: click.Parameter, words: tuple[str, ...]
+) -> dict[str, list[float]]:
     values: dict[str, list[float]] = {}
     for word in words:
         key, _equals, text = word.partition("=")
@@ -36,3 +38,11 @@ use_stale = click.option(
     "--use-stale", is_flag=True, help="Accept results made before the settings or the case changed."
 )
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the set, and delete its runs.")
+only = click.option("--only", multiple=True, metavar="IDS", help="Designs such as 7, 3-5 or 1,4.")
+model = click.option("--model", metavar="NAME", help="The surrogate. By default, the latest.")
+preset = click.option(
+    "--preset",
+    type=click.Choice(["default", "paper"]),
+    default="default",
+    help="Ours, or the paper's.",
+)

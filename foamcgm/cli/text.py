@@ -22,7 +22,7 @@ def table(rows: Sequence[Sequence[object]]) -> list[str]:
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
-def _lines(*parts: str | Iterable[str]) -> str:
+def lines_of(*parts: str | Iterable[str]) -> str:
     return "\n".join(line for part in parts for line in ([part] if isinstance(part, str) else part))
 
 
@@ -45,9 +45,11 @@ def _(result: results.SetUp) -> str:
 
 @describe.register
 def _(result: results.Initialised) -> str:
-    return _lines(
+    return lines_of(
         ["Patches:", *table(list(result.patches.items()))] if result.patches else [],
-        f"Wrote {shown(result.settings)}" if result.written else f"{shown(result.settings)} exists.",
+        f"Wrote {shown(result.settings)}"
+        if result.written
+        else f"{shown(result.settings)} exists.",
         table(list(result.chosen.items())),
         result.notes,
     )
@@ -62,20 +64,20 @@ def _(result: results.Checked) -> str:
             f"{shape.variables} variables ({shape.freedom} free) move {shape.surface_points:,} "
             f"points of {listed(shape.patches)}, and {shape.mesh_points:,} of the mesh.",
             *_residuals(shape.residuals),
-            f"The worst of {shape.tried} extreme shapes takes non-orthogonality from {angle:.1f} to "
-            f"{worst_angle:.1f} and skewness from {skew:.2f} to {worst_skew:.2f}.",
+            f"The worst of {shape.tried} extreme shapes takes non-orthogonality from {angle:.1f} "
+            f"to {worst_angle:.1f} and skewness from {skew:.2f} to {worst_skew:.2f}.",
             f"The amplitude is {shape.amplitude:g}; the mesh stays sound up to "
             f"{shape.largest_amplitude:.2g}.",
         ]
     lines += [f"The case has {name} = {value:g}." for name, value in result.parameters.items()]
     problems = [f"Problem: {problem}" for problem in result.problems]
-    return _lines(lines, result.notes, problems or "Nothing would fail.")
+    return lines_of(lines, result.notes, problems or "Nothing would fail.")
 
 
 @describe.register
 def _(result: results.Sampled) -> str:
     head = f"The set '{result.name}' has {result.count} designs: {shown(result.folder)}/designs.csv"
-    return _lines(head, _residuals(result.residuals))
+    return lines_of(head, _residuals(result.residuals))
 
 
 @describe.register
@@ -83,7 +85,7 @@ def _(result: results.Morphed) -> str:
     if result.design is None:
         return f"{shown(result.mesh)} has its own points."
     values = ", ".join(f"{name} = {value:g}" for name, value in result.parameters.items())
-    return _lines(
+    return lines_of(
         f"{shown(result.mesh)} now has the shape of {result.design}; --restore undoes it.",
         [f"The design also has {values}, which `morph` does not set."] * bool(values),
     )
@@ -98,7 +100,7 @@ def _(result: results.Runs) -> str:
         values = [run.outputs[name] for run in done]
         drifts = [run.drifts[name] for run in done if name in run.drifts]
         rows.append([name, min(values), max(values), f"{max(drifts):.2%}" if drifts else ""])
-    return _lines(
+    return lines_of(
         f"{result.name}: {counts}, in {shown(result.folder)}",
         table([["output", "lowest", "highest", "largest drift"], *rows]) if rows else [],
         _failures(result.name, [run for run in result.runs if run.reason]),
@@ -128,7 +130,7 @@ def _(result: results.Status) -> str:
     stale |= {f"the model {model.name}": model.changes for model in result.models}
     lines += [f"Stale: {what}, as {listed(why)} changed." for what, why in stale.items() if why]
     failures = [line for one in result.sets for line in _failures(one.name, one.failures)]
-    return _lines(lines, ["Failed:", *failures] if failures else [])
+    return lines_of(lines, ["Failed:", *failures] if failures else [])
 
 
 @describe.register

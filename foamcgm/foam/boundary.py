@@ -52,7 +52,9 @@ def _matches(name: str, patch: Patch) -> bool:
         return False
 
 
-def surface_of(mesh: Mesh, patches: Sequence[Patch], restraints: Restraints) -> tuple[Surface, Index]:
+def surface_of(
+    mesh: Mesh, patches: Sequence[Patch], restraints: Restraints
+) -> tuple[Surface, Index]:
     """The patches as one surface, and the mesh's index for each of its points."""
     polygons = mesh.polygons(*patches)
     points, vertices = renumber(polygons.vertices, len(mesh.points))
@@ -96,7 +98,8 @@ def _planes(mesh: Mesh, patches: Sequence[Patch]) -> list[Plane] | None:
     polygons = mesh.polygons(*patches)
     centres, normals = patch_geometry(mesh, patches, mesh.points)
     tolerance = FLAT * np.linalg.norm(np.ptp(mesh.points[polygons.vertices], axis=0))
-    planes, left = [], np.arange(len(polygons))
+    planes: list[Plane] = []
+    left = np.arange(len(polygons))
     while len(left):
         if len(planes) == MOST_PLANES:
             return None

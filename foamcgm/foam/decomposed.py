@@ -39,7 +39,9 @@ class Decomposition:
 
     def field(self, time: str, name: str) -> Field:
         files = self._open(f"{time}/{name}")
-        fields = [field_in(file, piece.mesh) for file, piece in zip(files, self._pieces, strict=True)]
+        fields = [
+            field_in(file, piece.mesh) for file, piece in zip(files, self._pieces, strict=True)
+        ]
         first = fields[0]
         internal = np.empty((internal_size(self.mesh, first.location), first.internal.shape[1]))
         for piece, field in zip(self._pieces, fields, strict=True):
@@ -91,7 +93,7 @@ class Decomposition:
         """Faces between processors are internal to the whole mesh."""
         oriented = field.preamble.get("oriented", "oriented" * (field.value_kind == "scalar"))
         sign = piece.flipped if oriented in ("oriented", "1") else np.ones(len(piece.faces))
-        parts = [(np.arange(len(field.internal)), field.internal)]
+        parts: list[tuple[Index, Array]] = [(np.arange(len(field.internal)), field.internal)]
         for patch in piece.mesh.patches:
             value = field.conditions[patch.name].get("value")
             if patch.kind == "processor" and isinstance(value, Values):

@@ -33,7 +33,8 @@ class Entry:
         if not isinstance(self.value, str):
             raise self.error(f"'{self.key}' takes a value and a semicolon, not {{ ... }}.")
         try:
-            return FoamFile.loads(f"value {self.value};")["value"]
+            entries: Any = FoamFile.loads(f"value {self.value};")
+            return entries["value"]
         except (ValueError, RecursionError, OverflowError):
             hint = " Write a decimal point, and no commas." if "," in self.value else ""
             raise self.error(f"cannot read '{self.key} {self.value[:60]}'.{hint}") from None
@@ -62,7 +63,9 @@ class Dictionary(dict[str, Entry]):
 
     def size(self) -> int:
         """The number of entries at every depth."""
-        return len(self) + sum(e.value.size() for e in self.values() if not isinstance(e.value, str))
+        return len(self) + sum(
+            e.value.size() for e in self.values() if not isinstance(e.value, str)
+        )
 
     def section(self, key: str) -> "Dictionary | None":
         value = self[key].value if key in self else None

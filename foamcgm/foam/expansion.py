@@ -6,6 +6,7 @@ It reads the values once they are found: see Entry.decode.
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -46,6 +47,24 @@ def parse_dictionary(text: str, source: Path, case: Path | None = None) -> Dicti
     root = Dictionary()
     _Scanner(text, source, _Context(case or source.parent.parent)).fill(root, 0, opened=None)
     return root
+
+
+def with_included(files: Iterable[Path], case: Path) -> set[Path]:
+    """The files, and those that they include, also from inside a list."""
+    found, waiting = set(), list(files)
+    while waiting:
+        path = Path(os.path.normpath(waiting.pop()))
+        if path not in found and path.is_file():
+            found.add(path)
+            names = re.findall(r'#s?include(?:IfPresent)?\s+"([^"]+)"', read_text(path))
+            waiting += [_resolve(name, path, case) for name in names]
+    return found
+
+
+def _resolve(name: str, source: Path, case: Path) -> Path:
+    name = re.sub(r"^(<case>|\$\{?FOAM_CASE\}?)", lambda _: str(case.absolute()), name)
+    name = re.sub(r"^<(system|constant)>", lambda tag: str(case.absolute() / tag[1]), name)
+    return source.parent / os.path.expandvars(name)
 
 
 @dataclass
@@ -144,10 +163,7 @@ class _Scanner:
     def _included(self, directive: str, name: str) -> Path | None:
         if directive == "#includeEtc" or name.startswith("<etc>/"):
             return etc_file(name.removeprefix("<etc>/"))
-        case = self.context.case.absolute()
-        name = re.sub(r"^(<case>|\$\{?FOAM_CASE\}?)", lambda _: str(case), name)
-        name = re.sub(r"^<(system|constant)>", lambda tag: str(case / tag[1]), name)
-        return self.source.parent / os.path.expandvars(name)
+        return _resolve(name, self.source, self.context.case)
 
     def _expand(self, text: str, scope: Dictionary) -> str:
         def value_of(macro: re.Match[str]) -> str:

@@ -70,12 +70,16 @@ def field_in(file: DataFile, mesh: Mesh) -> Field:
         if "internalField" not in entries or entries.section("boundaryField") is None:
             raise FoamcgmError("internalField or boundaryField is missing; it may be truncated.")
         size = internal_size(mesh, location)
-        internal = values_of(entries.text("internalField"), lists, value_kind, size, "internalField")
+        internal = values_of(
+            entries.text("internalField"), lists, value_kind, size, "internalField"
+        )
         conditions = conditions_in(entries, lists, mesh.patches)
         for patch in mesh.valued_patches:
             text = _entries_for(entries, patch).text("value")
             if text and location != "point":
-                values = values_of(text, lists, value_kind, patch.size, f"the value on {patch.name}")
+                values = values_of(
+                    text, lists, value_kind, patch.size, f"the value on {patch.name}"
+                )
                 conditions[patch.name]["value"] = Values(value_kind, values)
     preamble = {key: entries.text(key) for key in ("dimensions", "oriented") if key in entries}
     return Field(file.kind, preamble, internal, conditions)
@@ -145,7 +149,9 @@ def values_of(text: str, lists: list[Array], kind: str, size: int, what: str) ->
         try:
             values = np.array([rest.strip("() \t\r\n").split()], dtype=float)
         except ValueError:
-            raise FoamcgmError(f"{what} is '{text[:60]}', which only OpenFOAM can evaluate.") from None
+            raise FoamcgmError(
+                f"{what} is '{text[:60]}', which only OpenFOAM can evaluate."
+            ) from None
     expected = (size if form == "nonuniform" else 1, WIDTHS[kind])
     if values.shape != expected:
         raise FoamcgmError(

@@ -39,7 +39,7 @@ class Installation:
 
     def version(self) -> str:
         """As the programs themselves say it."""
-        command = [self.programs / PROBE, "-help"]
+        command = [str(self.programs / PROBE), "-help"]
         result = subprocess.run(command, env=self.environment(), capture_output=True, text=True)
         for line in result.stdout.splitlines():
             if line.startswith("Using:"):

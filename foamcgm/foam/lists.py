@@ -63,7 +63,9 @@ class ListReader:
         if self.encoding.binary and count:
             return self._raw(count, width, stored)
         nested = kind not in ("label", "scalar")
-        return _counted(_numbers(self._until(NESTED_END if nested else FLAT_END), wanted), count, width)
+        return _counted(
+            _numbers(self._until(NESTED_END if nested else FLAT_END), wanted), count, width
+        )
 
     def read_faces(self, compact: bool) -> Polygons:
         if compact:
@@ -92,11 +94,11 @@ class ListReader:
         assert opening is not None
         count, bracket = int(opening[1]) if opening[1] else None, bytes(opening[2])
         self.at = opening.end()
-        if bracket == b"(" and not (count and self.encoding.binary):
-            if empty := EMPTY.match(self.data, self.at):
-                self.at = empty.end()
-                _counted(np.empty(0), count, 1)
-                return 0, bracket
+        is_text = bracket == b"(" and not (count and self.encoding.binary)
+        if is_text and (empty := EMPTY.match(self.data, self.at)):
+            self.at = empty.end()
+            _counted(np.empty(0), count, 1)
+            return 0, bracket
         if (not bracket) != (count == 0):
             raise FoamcgmError("a list is missing or malformed; the file may be truncated.")
         return count, bracket
@@ -111,7 +113,9 @@ class ListReader:
             )
         values = np.frombuffer(self.data, stored, count * width, self.at).reshape(count, width)
         self.at = end + 1
-        return values.astype(np.float64 if stored.kind == "f" else stored.newbyteorder("="), copy=False)
+        return values.astype(
+            np.float64 if stored.kind == "f" else stored.newbyteorder("="), copy=False
+        )
 
     def _until(self, closing: re.Pattern[bytes]) -> bytes:
         end = closing.search(self.data, self.at)

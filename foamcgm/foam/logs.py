@@ -11,7 +11,9 @@ from PyFoam.LogAnalysis.LinearSolverLineAnalyzer import GeneralLinearSolverLineA
 TAIL = 1 << 17
 STEP = re.compile(r"^Time = (-?\d+\.?\d*(?:e[-+]?\d+)?)", re.M)
 FATAL = re.compile(r"FOAM FATAL (?:IO )?ERROR[^\n]*\n(.*?)(?:\n\s*From |\nFOAM \w+ing|\Z)", re.S)
-SIGNAL = re.compile(r"(sigFpe|sigSegv)::sigHandler|Floating point exception(?! trapping)|Segmentation")
+SIGNAL = re.compile(
+    r"(sigFpe|sigSegv)::sigHandler|Floating point exception(?! trapping)|Segmentation"
+)
 SHELL = re.compile(r"^.*(?:: not found|: command not found|No space left on device)$", re.M)
 
 

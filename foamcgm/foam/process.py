@@ -45,8 +45,13 @@ class Processes:
             )
             self._groups.add(process.pid)
         expired = threading.Event()
+
+        def expire() -> None:
+            expired.set()
+            _kill(process.pid)
+
         # A wait with a timeout polls, which would add up to 50 ms to every step.
-        alarm = threading.Timer(seconds or 0, lambda: (expired.set(), _kill(process.pid)))
+        alarm = threading.Timer(seconds or 0, expire)
         if seconds is not None:
             alarm.start()
         with process:

@@ -79,11 +79,16 @@ def write_stand_ins(folder: Path, solver: str, skipped: list[str]) -> None:
     The solver ends the script, the skipped programs do nothing, and mpirun drops out.
     """
     serial = (
-        'until [ $# -eq 0 ] || { [ -n "${1##-*}" ] && command -v "$1" >/dev/null; }; do shift; done\n'
+        'until [ $# -eq 0 ] || { [ -n "${1##-*}" ] && command -v "$1" >/dev/null; }\n'
+        "do shift; done\n"
         'for word; do shift; [ "$word" = -parallel ] || set -- "$@" "$word"; done\nexec "$@"'
     )
     scripts = dict.fromkeys([*skipped, *PARALLEL_ONLY], "exit 0")
-    scripts |= {"mpirun": serial, "mpiexec": serial, solver: 'touch "${0%/*}/reached"; kill -KILL 0'}
+    scripts |= {
+        "mpirun": serial,
+        "mpiexec": serial,
+        solver: 'touch "${0%/*}/reached"; kill -KILL 0',
+    }
     folder.mkdir()
     for name, body in scripts.items():
         (folder / name).write_text(f"#!/bin/sh\n{body}\n")

@@ -47,7 +47,9 @@ def layout_of(field: Field) -> Field:
     zero = np.zeros((1, field.internal.shape[1]))
 
     def blank(condition: Condition) -> Condition:
-        return condition | ({"value": Values(field.value_kind, zero)} if "value" in condition else {})
+        return condition | (
+            {"value": Values(field.value_kind, zero)} if "value" in condition else {}
+        )
 
     conditions = {name: blank(condition) for name, condition in field.conditions.items()}
     return replace(field, internal=zero, conditions=conditions)

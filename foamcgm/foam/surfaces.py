@@ -50,7 +50,7 @@ def read_surface(path: Path) -> SurfaceFile:
 def _read_stl(data: bytes) -> SurfaceFile:
     """meshio would drop the solids' names."""
     count = int.from_bytes(data[80:84], "little")
-    solids = {}
+    solids: dict[str, Index] = {}
     # The size tells a binary file, whose header may well start with "solid".
     if count and 0 <= len(data) - 84 - count * FACET.itemsize < FACET.itemsize:
         corners = np.frombuffer(data, FACET, count, 84)["corners"].reshape(-1, 3).astype(float)
@@ -79,7 +79,9 @@ def _read_with_meshio(data: bytes, suffix: str) -> SurfaceFile:
     if suffix == ".obj":  # meshio insists on one normal and texture coordinate for each vertex
         data = re.sub(rb"(?m)^\s*v[nt]\s.*$", b"", data)
     if suffix == ".vtk" and re.search(rb"DATASET\s+POLYDATA", data[:500]):
-        raise FoamcgmError("meshio reads VTK unstructured grids, not polydata. Save it as PLY or STL.")
+        raise FoamcgmError(
+            "meshio reads VTK unstructured grids, not polydata. Save it as PLY or STL."
+        )
     with tempfile.NamedTemporaryFile(suffix=suffix) as copy:
         Path(copy.name).write_bytes(data)
         try:

@@ -71,7 +71,8 @@ class Grid:
             "CellData": on_cells,
             "PointData": {name: values[self.points] for name, values in (on_points or {}).items()},
         }
-        xml, data, offset = "", [], 0
+        xml, offset = "", 0
+        data: list[bytes | memoryview] = []
         for section, arrays in sections.items():
             xml += f"<{section}>\n"
             for name, array in arrays.items():

@@ -38,7 +38,7 @@ class Cells:
 
     def total(self, for_owner: Array, for_neighbour: Array) -> Array:
         """Sum values per face into the cells on either side."""
-        owned = np.bincount(self.owner, for_owner, self.count)
+        owned = np.asarray(np.bincount(self.owner, for_owner, self.count), dtype=float)
         return owned + np.bincount(self.neighbour, for_neighbour, self.count)
 
 

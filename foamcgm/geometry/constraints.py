@@ -76,6 +76,6 @@ def sliding(surface: Surface, basis: ShapeBasis) -> Linear:
     for plane in surface.restraints.mirrors:
         on_plane = basis.functions[np.isin(basis.moving, plane.members)]
         if len(on_plane):
-            independent = np.linalg.qr(on_plane, mode="r")
+            independent = np.linalg.qr(on_plane).R
             rows.append(independent[..., None] * plane.normal / surface.size)
     return Linear(np.concatenate(rows))

@@ -61,7 +61,9 @@ def embed(surface: Surface, lattice: Lattice) -> Ffd:
     functions = _polynomials(local[moving], reach, mirrored)
     free = np.argwhere(reach.any(axis=-1))
     functions = _fade_towards_fixed(surface, moving, functions)
-    controls, directions = _variables(reach, free, functions.any(axis=0), mirrored, box)
+    controls, directions = _variables(
+        reach, free, np.count_nonzero(functions, axis=0) > 0, mirrored, box
+    )
     if not len(controls):
         raise FoamcgmError(
             "no control point is free to move the patches. Two layers are pinned wherever the box "
@@ -125,7 +127,7 @@ def _fade_towards_fixed(surface: Surface, moving: Index, functions: Array) -> Ar
     dragged = fixed & functions.any(axis=1)
     if dragged.any():
         points = surface.restraints.flatten(surface.points[moving])
-        distance = KDTree(points[dragged]).query(points)[0]
+        distance = np.asarray(KDTree(points[dragged]).query(points)[0])
         length = FADE_LENGTH * np.linalg.norm(np.ptp(points, axis=0))
         functions *= smoothstep(distance / max(length, np.finfo(float).tiny))[:, None]
         functions[fixed] = 0
@@ -155,6 +157,7 @@ def _variables(
 
 def _revolve(space: ShapeSpace, wedge: Slice, points: Array) -> ShapeSpace:
     """Add functions that open the wedge as points move outwards."""
+    assert wedge.radial is not None
     basis = space.basis
     opening = basis.functions * wedge.slope(points[basis.moving])[:, None]
     across = (space.directions @ wedge.radial)[..., None] * wedge.normal

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial import KDTree
 
 from foamcgm.geometry.restraints import Restraints
@@ -56,7 +57,7 @@ class Morph:
         inner = _interpolate_exactly(tree, functions, flat[near], distance, radius)
         if len(anchors):
             gap = KDTree(anchors, balanced_tree=False).query(flat[near], workers=-1)[0]
-            inner *= _blend(gap, distance)[:, None]
+            inner *= _blend(np.asarray(gap), distance)[:, None]
         moved = np.concatenate([driven, near])
         distance = np.concatenate([np.zeros(len(driven)), distance])
         turns = _turns(points, moved, distance, restraints)
@@ -72,6 +73,16 @@ class Morph:
                 displacement[axis] += target[axis] * amount
         return displacement.T
 
+    def averaged(self, weights: sparse.csr_array) -> Array:
+        """weights (rows, moved) @ displacement, as a linear map: (3, rows, 3 functions)."""
+        plain = weights @ self.functions
+        result = np.einsum("ab,rk->arkb", np.eye(3), plain)
+        # Turns along different normals do not act on each other, but for the slope of a wedge,
+        # which is too slight to matter to a distance.
+        for share, source, target in zip(self.shares, self.sources, self.targets, strict=True):
+            result += np.einsum("a,rk,b->arkb", target, (weights * share) @ self.functions, source)
+        return result.reshape(3, len(plain), -1)
+
     def apply(self, points: Array, coefficients: Array) -> Array:
         """All the mesh's points, morphed."""
         morphed = points.copy()
@@ -86,7 +97,9 @@ def _within(points: Array, tree: KDTree, radius: float) -> tuple[Index, Array]:
         along = points[candidates, axis]
         reached = (along > tree.mins[axis] - radius) & (along < tree.maxes[axis] + radius)
         candidates = candidates[reached]
-    distance = tree.query(points[candidates], distance_upper_bound=radius, workers=-1)[0]
+    distance = np.asarray(
+        tree.query(points[candidates], distance_upper_bound=radius, workers=-1)[0]
+    )
     return candidates[distance < radius], distance[distance < radius]
 
 
@@ -111,7 +124,7 @@ def _interpolate_exactly(
         weights = (1 / gaps - 1 / (gaps[:, -1:] * (1 + 1e-6))) ** 2
         weights *= (wendland(distance[close] / reach) / weights.sum(axis=1))[:, None]
         correction = np.zeros((len(close), values.shape[1]))
-        for weight, source in zip(weights.T, nearest.T, strict=True):
+        for weight, source in zip(weights.T, np.transpose(nearest), strict=True):
             correction += weight[:, None] * misfit[source]
         result[close] += correction
     return result

@@ -34,7 +34,7 @@ class Polygons:
 
     def by_size(self) -> list[tuple[Index, Index]]:
         """For each vertex count: the faces that have it, and their vertices (faces, count)."""
-        groups = []
+        groups: list[tuple[Index, Index]] = []
         for size in np.flatnonzero(np.bincount(self.sizes)):
             faces = np.flatnonzero(self.sizes == size)
             groups.append((faces, self.vertices[self.offsets[faces, None] + np.arange(size)]))

@@ -96,7 +96,9 @@ class Projector:
         """The part of vectors (..., variables) that the linear constraints allow."""
         return vectors - np.tensordot(vectors, self._normals.T, axes=1) @ self._normals
 
-    def _linearise(self, constraints: Sequence[Constraint], variables: Array) -> tuple[Array, Array]:
+    def _linearise(
+        self, constraints: Sequence[Constraint], variables: Array
+    ) -> tuple[Array, Array]:
         shapes = self.space.coefficients(variables)
         nothing = Linear(np.empty((0, *shapes.shape[1:])))
         residuals, jacobians = zip(*(c(shapes) for c in [nothing, *constraints]), strict=True)

@@ -1,5 +1,6 @@
 """The linear form that every family of shapes takes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -24,11 +25,35 @@ class ShapeBasis:
         deformed[..., self.moving, :] += self.functions @ coefficients
         return deformed
 
-    def padded(self, points: int) -> Array:
-        """The functions at every point of the surface: (points, functions)."""
-        functions = np.zeros((points, self.count))
-        functions[self.moving] = self.functions
+    def at(self, points: Index) -> Array:
+        """The functions at any points of the surface, zero where none moves: (points, functions)."""
+        functions = np.zeros((len(points), self.count))
+        _, theirs, ours = np.intersect1d(
+            points, self.moving, assume_unique=True, return_indices=True
+        )
+        functions[theirs] = self.functions[ours]
         return functions
+
+    def same_as(self, other: "ShapeBasis") -> bool:
+        return np.array_equal(self.moving, other.moving) and np.array_equal(
+            self.functions, other.functions
+        )
+
+    def express(
+        self, other: "ShapeBasis", coefficients: Array, areas: Array
+    ) -> tuple[Array, Array]:
+        """Shapes of another basis in this one, by least squares over the area of each point.
+
+        Returns their coefficients, and the root mean square of what this basis cannot hold.
+        """
+        if self.same_as(other):
+            return coefficients, np.zeros(len(coefficients))
+        points = np.union1d(self.moving, other.moving)
+        weights = np.sqrt(areas[points] / areas.sum())[:, None]
+        ours, theirs = weights * self.at(points), weights * other.at(points)
+        transfer = np.linalg.lstsq(ours, theirs, rcond=1e-12)[0]
+        lost = np.linalg.qr(theirs - ours @ transfer, mode="r")
+        return transfer @ coefficients, np.linalg.norm(lost @ coefficients, axis=(1, 2))
 
 
 @dataclass(frozen=True)
@@ -63,3 +88,14 @@ def spanning(displacements: Array, tolerance: float = 1e-13) -> tuple[ShapeBasis
     kept = strengths > tolerance * strengths[0]
     coefficients = (strengths[:, None] * mixing)[kept].reshape(-1, len(displacements), 3)
     return ShapeBasis(moving, functions[:, kept]), coefficients.transpose(1, 0, 2)
+
+
+def joined(bases: Sequence[ShapeBasis]) -> ShapeBasis:
+    """A basis that holds the shapes of all."""
+    if all(basis.same_as(bases[0]) for basis in bases):
+        return bases[0]
+    moving = np.unique(np.concatenate([basis.moving for basis in bases]))
+    columns = np.hstack([basis.at(moving) for basis in bases])
+    columns /= np.maximum(np.linalg.norm(columns, axis=0), 1e-300)
+    functions, strengths, _ = np.linalg.svd(columns, full_matrices=False)
+    return ShapeBasis(moving, np.ascontiguousarray(functions[:, strengths > 1e-10 * strengths[0]]))

@@ -56,7 +56,7 @@ class Surface:
         A rim that lies in a restraining plane is closed within that plane, so it may slide there.
         The rest is closed by an arbitrary lid, which is right only while those points stay put.
         """
-        caps = [np.empty((0, 3), dtype=np.int64)]
+        caps: list[Index] = [np.empty((0, 3), dtype=np.int64)]
         rim = _unmatched(self.faces.edges())
         for plane in self.restraints.planes():
             in_plane = mask_of(plane.members, len(self.points))[rim].all(axis=1)
@@ -70,9 +70,20 @@ class Surface:
     @cached_property
     def point_areas(self) -> Array:
         """Each point's share of the surface's area."""
-        corners = self.to_corners @ self.points
-        areas = np.linalg.norm(area_vectors(corners[self.triangles]), axis=-1)
-        shares = np.bincount(self.triangles.ravel(), np.repeat(areas / 3, 3), len(corners))
+        return self._shared_out(np.linalg.norm(self._area_vectors, axis=-1))
+
+    @cached_property
+    def point_normals(self) -> Array:
+        normals = np.column_stack([self._shared_out(part) for part in self._area_vectors.T])
+        return normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
+
+    @cached_property
+    def _area_vectors(self) -> Array:
+        return area_vectors((self.to_corners @ self.points)[self.triangles])
+
+    def _shared_out(self, per_triangle: Array) -> Array:
+        corners = self.to_corners.shape[0]
+        shares = np.bincount(self.triangles.ravel(), np.repeat(per_triangle / 3, 3), corners)
         return self.to_corners.T @ shares
 
 

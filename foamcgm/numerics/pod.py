@@ -6,6 +6,7 @@ matrix. They are read in blocks and never copied whole.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -71,19 +72,39 @@ def gram_spectrum(gram: Array) -> tuple[Array, Array]:
     return np.sqrt(eigenvalues[:rank]), vectors[:, :rank]
 
 
-def mean_and_combinations(snapshots: Snapshots, mixing: Array) -> tuple[Array, Array]:
+def mean_and_combinations(
+    snapshots: Snapshots, mixing: Array, precision: type[np.floating[Any]] = np.float64
+) -> tuple[Array, Array]:
     """The mean (values,) and mixing (rank, n) @ (snapshots - mean), in one pass."""
     count, length = len(snapshots), len(snapshots[0])
-    rows = np.vstack([np.full(count, 1 / count), mixing - mixing.mean(axis=1, keepdims=True)])
-    result = np.empty((len(rows), length))
+    rows = np.vstack([np.full(count, 1 / count), _about_the_mean(mixing)])
+    mean, combinations = np.empty(length), np.empty((len(mixing), length), dtype=precision)
 
     def fill(parts: list[slice]) -> None:
         for part, block in _differences(snapshots, parts):
-            np.matmul(rows, block, out=result[:, part])
+            product = rows @ block
+            mean[part], combinations[:, part] = product[0] + snapshots[0][part], product[1:]
 
     share_out(fill, length, count)
-    result[0] += snapshots[0]
-    return result[0], result[1:]
+    return mean, combinations
+
+
+def root_mean_square(snapshots: Snapshots, mixing: Array) -> Array:
+    """Over the rows of mixing (rows, n) @ (snapshots - mean), without forming them: (values,)."""
+    rows, result = _about_the_mean(mixing), np.empty(len(snapshots[0]))
+
+    def fill(parts: list[slice]) -> None:
+        for part, block in _differences(snapshots, parts):
+            product = rows @ block
+            result[part] = np.sqrt(np.einsum("rv,rv->v", product, product) / len(rows))
+
+    share_out(fill, len(result), len(snapshots))
+    return result
+
+
+def _about_the_mean(mixing: Array) -> Array:
+    """Rows that sum to zero give the same combination about any origin."""
+    return mixing - mixing.mean(axis=1, keepdims=True)
 
 
 def _differences(snapshots: Snapshots, parts: list[slice]) -> Iterator[tuple[slice, Array]]:

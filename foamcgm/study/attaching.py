@@ -31,7 +31,9 @@ MARGIN = 0.7  # of the largest sound amplitude
 THINNEST_BOX = 0.2  # of its longest side
 MOST_OUTPUTS = 12
 MAIN_COLUMNS = re.compile(r"total_[xyz]|C[dl]|CmPitch")
-DIAGNOSTICS = re.compile(r"solverInfo|residuals|continuityError|timeInfo|sixDoF.*State|minMax", re.I)
+DIAGNOSTICS = re.compile(
+    r"solverInfo|residuals|continuityError|timeInfo|sixDoF.*State|minMax", re.I
+)
 
 
 def attach(workspace: Workspace, patches: Sequence[str]) -> Initialised:
@@ -42,7 +44,9 @@ def attach(workspace: Workspace, patches: Sequence[str]) -> Initialised:
             raise FoamcgmError(
                 f"{shown(path)} exists, with other patches. Edit it, or delete it to start again."
             )
-        return Initialised(workspace.case, path, False, notes=["The settings are left as they are."])
+        return Initialised(
+            workspace.case, path, False, notes=["The settings are left as they are."]
+        )
     was_there = workspace.folder.exists()
     try:
         draft, patch_table = _compose(workspace, patches)
@@ -114,7 +118,9 @@ def _find_outputs(results: Results, reference: Reference) -> dict[str, Output]:
             for column in _numeric_columns(paths):
                 parts = [function, Path(file).stem] if len(files) > 1 else [function]
                 name = re.sub(r"\W+", "_", "_".join([*parts, column.removeprefix("total_")]))
-                outputs[name.strip("_")] = Output(function, column, file if len(files) > 1 else None)
+                outputs[name.strip("_")] = Output(
+                    function, column, file if len(files) > 1 else None
+                )
     main_first = sorted(outputs, key=lambda name: not MAIN_COLUMNS.fullmatch(outputs[name].column))
     return {name: outputs[name] for name in main_first[:MOST_OUTPUTS]}
 

@@ -50,8 +50,8 @@ def obtain() -> Path:
             archive = subprocess.run(unpack, capture_output=True, check=True).stdout
         except (FileNotFoundError, subprocess.CalledProcessError):
             raise FoamcgmError(
-                f"could not download Debian's {PACKAGE}, which has the bunny. Install that package, "
-                "or pass a watertight bunny of your own with --surface FILE."
+                f"could not download Debian's {PACKAGE}, which has the bunny. Install that "
+                "package, or pass a watertight bunny of your own with --surface FILE."
             ) from None
     with tarfile.open(fileobj=io.BytesIO(archive)) as members:
         member = members.extractfile(f".{INSTALLED}")

@@ -82,7 +82,9 @@ class CaseWriter:
                     conditions[patch][key] = text
                 # Elsewhere than on fixedValue, a value is the solver's result, not an input.
                 elif key == "value" and ours[patch]["type"] == "fixedValue" and "#" not in text:
-                    array = values_of(text, [], field.value_kind, sizes[patch], f"{name} on {patch}")
+                    array = values_of(
+                        text, [], field.value_kind, sizes[patch], f"{name} on {patch}"
+                    )
                     conditions[patch][key] = Values(field.value_kind, array)
         return replace(field, conditions=conditions)
 

@@ -28,8 +28,8 @@ def check(workspace: Workspace) -> Checked:
     problems, notes = [], []
     if shape and shape.faults:
         problems.append(
-            f"{len(shape.faults)} of {shape.tried} extreme shapes spoil the mesh: {shape.faults[0]}."
-            f" Set the amplitude to {shape.largest_amplitude:.2g} or less."
+            f"{len(shape.faults)} of {shape.tried} extreme shapes spoil the mesh: "
+            f"{shape.faults[0]}. Set the amplitude to {shape.largest_amplitude:.2g} or less."
         )
     if installation.find() is None:
         notes.append("There is no OpenFOAM here, so the solver was not tried.")
@@ -85,7 +85,10 @@ def check_shape(shapes: Shapes) -> ShapeCheck:
         residuals={name: float(values.max()) for name, values in residuals.items()},
         amplitude=amplitude,
         largest_amplitude=amplitude * scale,
-        non_orthogonality=(gate.reference.non_orthogonality, max(q.non_orthogonality for q in qualities)),
+        non_orthogonality=(
+            gate.reference.non_orthogonality,
+            max(q.non_orthogonality for q in qualities),
+        ),
         skewness=(gate.reference.skewness, max(q.skewness for q in qualities)),
         tried=len(extremes),
         faults=[quality.fault for quality in qualities if quality.fault],

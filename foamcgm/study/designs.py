@@ -37,7 +37,9 @@ class Designs:
             return {name: column[numbers] for name, column in columns.items()}
 
         shapes = self.coefficients[numbers] if self.basis else self.coefficients
-        return type(self)(len(numbers), rows(self.parameters), self.basis, shapes, rows(self.variables))
+        return type(self)(
+            len(numbers), rows(self.parameters), self.basis, shapes, rows(self.variables)
+        )
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,16 @@ class DesignSet:
     @property
     def identity(self) -> str:
         return identity_of(self.request, self.inputs)
+
+    @property
+    def family(self) -> str | None:
+        """Shared by sets whose shapes were drawn at random from the same distribution."""
+        shape = {key: text for key, text in self.inputs.items() if key.lower().startswith("shape/")}
+        return (
+            identity_of({"from": self.request["from"]}, shape)
+            if self.request.get("drawn")
+            else None
+        )
 
     def save(self, folder: Path) -> None:
         designs = self.designs

@@ -35,7 +35,9 @@ def morph(workspace: Workspace, design: str, use_stale: bool) -> Morphed:
         raise FoamcgmError(f"{design} is refused: in the morphed mesh, {fault}.")
     if not has_mesh(workspace.case):
         files = reference.freshness.case_files.items()
-        copy_files({file: source for file, source in files if file.startswith(MESH)}, workspace.case)
+        copy_files(
+            {file: source for file, source in files if file.startswith(MESH)}, workspace.case
+        )
     elif not case_has_reference_mesh(workspace):
         raise FoamcgmError(
             f"{MESH} is not the mesh that the designs were made on. Remove it, and `morph` puts "
@@ -43,7 +45,9 @@ def morph(workspace: Workspace, design: str, use_stale: bool) -> Morphed:
         )
     kept = workspace.folder / MORPHED
     with store.lock(workspace.folder, MORPHED):
-        digests = store.read_manifest(kept / "morph.json")["digests"] if is_morphed(workspace) else []
+        digests = (
+            store.read_manifest(kept / "morph.json")["digests"] if is_morphed(workspace) else []
+        )
         if not digests:
             with store.new_folder(kept) as partial:
                 shutil.copy2(str(existing(mesh / "points")), partial)

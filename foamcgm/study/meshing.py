@@ -6,6 +6,7 @@ from pathlib import Path
 
 from foamcgm.errors import FoamcgmError, shown
 from foamcgm.foam import scripts
+from foamcgm.foam.expansion import with_included
 from foamcgm.foam.fields import FIELD_CLASS
 from foamcgm.foam.files import existing
 from foamcgm.foam.layout import has_mesh, initial_folder, is_time, time_folders
@@ -65,11 +66,10 @@ def _run_meshing_steps(workspace: Workspace, folder: Path) -> tuple[list[str], l
     changes = [file for file in made if before.get(file) != store.file_digest(folder / file)]
     carried = sorted({*changes, *filter(GEOMETRY.search, made)} - {SETTINGS})
     called = [word for step in steps for word in re.findall(r"\./([\w.+-]+)", step)]
-    read = [
-        file
-        for file in originals
-        if file in changes or MESHING_DICTIONARY.search(file) or GEOMETRY.search(file)
-    ]
+    dictionaries = with_included(
+        (case / f for f in originals if MESHING_DICTIONARY.search(f)), case
+    )
+    read = [f for f in originals if f in changes or case / f in dictionaries or GEOMETRY.search(f)]
     programs = [step.split()[0] for step in steps]
     for script in filter(originals.__contains__, called):
         programs += [call[0] for call in scripts.commands(case, script, "")]
@@ -123,7 +123,7 @@ def _failure(workspace: Workspace, log: Path, cause: str) -> FoamcgmError:
 
 
 def _initial_fields_to_carry(initial: Path | None, folder: Path, changed: bool) -> list[str]:
-    """Fields that meshing made or had to change. The user's own keep their macros, so are better."""
+    """Fields that meshing made or had to change. The user's own keep their macros."""
     carried = []
     for file in files_under(folder, "0"):
         name = file.removeprefix("0/")

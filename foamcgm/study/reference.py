@@ -8,7 +8,7 @@ import numpy as np
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam.files import existing
 from foamcgm.foam.mesh import Mesh, read_mesh
-from foamcgm.geometry.cells import cell_geometry
+from foamcgm.geometry.cells import CellGeometry, cell_geometry
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
 from foamcgm.study.freshness import MESH, Freshness
@@ -36,8 +36,8 @@ class Reference:
         return read_mesh(self.folder / MESH)
 
     @cached_property
-    def volumes(self) -> Array:
-        return cell_geometry(self.mesh.cells, np.ascontiguousarray(self.mesh.points.T)).volumes
+    def geometry(self) -> CellGeometry:
+        return cell_geometry(self.mesh.cells, np.ascontiguousarray(self.mesh.points.T))
 
     def _is_ready(self) -> bool:
         freshness = Freshness(self.workspace)

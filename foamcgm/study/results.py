@@ -88,7 +88,11 @@ class Run:
 
     @property
     def remark(self) -> str:
-        return self.state + f": {self.reason}" * bool(self.reason) + f" See {self.log}" * bool(self.log)
+        return (
+            self.state
+            + f": {self.reason}" * bool(self.reason)
+            + f" See {self.log}" * bool(self.log)
+        )
 
 
 @dataclass(frozen=True)
@@ -147,3 +151,74 @@ class Status(Result):
 class Cleaned(Result):
     folders: int
     bytes: int
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """Errors by cross-validation. All but `relative` are fractions of the spread of the data."""
+
+    name: str
+    kind: str  # field or output
+    method: str
+    rank: int
+    error: float
+    truncation: float
+    regression: float
+    relative: float
+    tried: dict[str, float]
+    useless: bool  # no better than the mean
+    test_error: float | None = None
+    test_coverage: float | None = None  # the share of test values inside their 90% interval
+
+
+@dataclass(frozen=True)
+class Fitted(Result):
+    name: str
+    folder: Path
+    sets: list[str]
+    runs: int
+    left_out: int  # designs of those sets that failed or are not run
+    quantities: list[Quantity]
+
+    def __getitem__(self, name: str) -> Quantity:
+        return {quantity.name: quantity for quantity in self.quantities}[name]
+
+
+@dataclass(frozen=True)
+class PredictedDesign:
+    id: str
+    outputs: dict[str, float]
+    deviations: dict[str, float]
+    outside: str | None  # why it is an extrapolation
+    mesh_fault: str | None
+
+
+@dataclass(frozen=True)
+class Predicted(Result):
+    name: str
+    model: str
+    folder: Path
+    view: Path | None  # a file to open in ParaView
+    designs: list[PredictedDesign]
+    useless: list[str]  # quantities that the surrogate knows no better than their mean
+
+    @property
+    def ok(self) -> bool:
+        return not any(design.mesh_fault for design in self.designs)
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    output: str
+    dimension: int
+    uncertainty: float  # the sine of the angle by which bootstrap replicates turn the subspace
+    eigenvalues: list[float]
+    bounds: list[list[float]]  # the least and the most of each over the replicates
+    surface_error: float  # of a response surface on the active coordinates, over the spread
+    parameters: dict[str, float]  # the change of each for one step along the first direction
+
+
+@dataclass(frozen=True)
+class Sensitivities(Result):
+    folder: Path
+    outputs: list[Sensitivity]

@@ -20,7 +20,12 @@ from foamcgm.study.workspace import Workspace
 
 
 def run(
-    workspace: Workspace, name: str | None, jobs: int, runner: str, only: list[str], options: Options
+    workspace: Workspace,
+    name: str | None,
+    jobs: int,
+    runner: str,
+    only: list[str],
+    options: Options,
 ) -> Runs:
     reference, chosen = _open(workspace, name, jobs, options)
     launch: Runner = plugins.load("runner", runner)
@@ -61,7 +66,9 @@ def _open(
 def write_outputs(workspace: Workspace, chosen: DesignSet) -> None:
     """outputs.csv: the parameters and outputs of every finished run, for a spreadsheet."""
     found = records.read_records(workspace, chosen.name)
-    done = {number: record["outputs"] for number, record in found.items() if record["state"] == DONE}
+    done = {
+        number: record["outputs"] for number, record in found.items() if record["state"] == DONE
+    }
     columns = chosen.designs.take(list(done)).parameters | {
         name: np.array([outputs.get(name, np.nan) for outputs in done.values()])
         for name in workspace.settings.outputs
@@ -72,7 +79,12 @@ def write_outputs(workspace: Workspace, chosen: DesignSet) -> None:
 
 
 def detach(
-    workspace: Workspace, name: str | None, jobs: int, runner: str, only: list[str], options: Options
+    workspace: Workspace,
+    name: str | None,
+    jobs: int,
+    runner: str,
+    only: list[str],
+    options: Options,
 ) -> Detached:
     """Start `foamcgm run` again, in a session that outlives this one."""
     chosen = _open(workspace, name, jobs, options)[1]

@@ -1,7 +1,9 @@
 """`sample`: makes a set of designs."""
 
 import itertools
+import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from foamcgm.errors import FoamcgmError, blaming, suggest
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.sampling import space_filling
 from foamcgm.study import parameters, store
-from foamcgm.study.designs import BASELINE, Designs, DesignSet, identity_of, set_folder
+from foamcgm.study.designs import BASELINE, Designs, DesignSet, default_set, identity_of, set_folder
 from foamcgm.study.freshness import Freshness
 from foamcgm.study.reference import Reference
 from foamcgm.study.results import Sampled
@@ -48,8 +50,13 @@ def sample(
         raise FoamcgmError(f"nothing varies. Add `shape` or `parameters` to {SETTINGS}.")
     known = [*settings.parameters, *(source.names if source else [])]
     given = _given_columns(values, table, known)
+    drawn = count is not None or not given
     request = {
         "count": count,
+        "drawn": drawn and given.keys() <= settings.parameters.keys(),
+        "ranges": {
+            k: [p.low, p.high] for k, p in settings.parameters.items() if drawn and k not in given
+        },
         "seed": seed,
         "from": source.identity if source else "none",
         "given": store.digest(repr({key: column.tolist() for key, column in given.items()})),
@@ -89,11 +96,12 @@ def compose(
         raise FoamcgmError(f"that makes {total} designs; a set has {MOST_DESIGNS} at most.")
     fixed = {key: np.repeat(column, repeats) for key, column in given.items()}
     free = [key for key in settings if key not in given]
-    # Parameters take the first coordinates, which a Sobol sequence spreads best.
     unit = space_filling(total, len(free) + len(names), seed)
     own = parameters.values_in(workspace.case, settings)
     columns = {
-        key: parameters.from_unit(settings[key], unit[:, place]) if drawn else np.full(total, own[key])
+        key: parameters.from_unit(settings[key], unit[:, place])
+        if drawn
+        else np.full(total, own[key])
         for place, key in enumerate(free)
     }
     columns = {key: (columns | fixed)[key] for key in settings}
@@ -133,6 +141,41 @@ def save_set(
             for results in ("snapshots", "runs", "predictions"):
                 store.remove(workspace.folder / results / name)
     return chosen
+
+
+def set_to_predict(
+    workspace: Workspace, name: str | None, values: Values, use_stale: bool
+) -> DesignSet:
+    """The set, or a new one: the case or that set, with the values."""
+    if not values:
+        if name == BASELINE:
+            return baseline_set(workspace)
+        return DesignSet.load(workspace, name or default_set(workspace), use_stale)
+    words = (
+        f"{key}-{'_'.join(f'{v:g}' for v in np.atleast_1d(value))}" for key, value in values.items()
+    )
+    label = re.sub(r"[^\w.+-]", "", "_".join(words), flags=re.ASCII)[:60]
+    base = (
+        DesignSet.load(workspace, name, use_stale)
+        if name and set_folder(workspace, name).is_dir()
+        else None
+    )
+    if base is None or (
+        base.request.get("count", 0) is None
+        and not base.request.get("drawn")
+        and not base.designs.basis
+    ):
+        made = sample(workspace, None, name or label, 0, "ffd", values, None, None, overwrite=False)
+        return DesignSet.load(workspace, made.name)
+    given = _given_columns(values, None, list(base.designs.parameters))
+    repeats = len(next(iter(given.values())))
+    designs = base.designs.take(np.repeat(np.arange(base.designs.count), repeats).tolist())
+    columns = designs.parameters | {key: np.tile(v, base.designs.count) for key, v in given.items()}
+    request = base.request | {"ranges": {}, "given": store.digest(base.identity + repr(values))}
+    changed_set = replace(designs, parameters=columns)
+    return save_set(
+        workspace, f"{base.name[:39]}_{label}", request, lambda: changed_set, base.patches
+    )
 
 
 def baseline_set(workspace: Workspace) -> DesignSet:

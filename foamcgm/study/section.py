@@ -81,7 +81,9 @@ class Section:
         if choices and key not in self:
             return choices[0]
         words = self.words(key) if self[key] else ()
-        matching = [choice for choice in choices if (choice.lower(),) == tuple(map(str.lower, words))]
+        matching = [
+            choice for choice in choices if (choice.lower(),) == tuple(map(str.lower, words))
+        ]
         if len(words) != 1 or (choices and not matching):
             raise self.wrong(key, " or ".join(choices) or "one word")
         return matching[0] if choices else words[0]

@@ -100,7 +100,9 @@ def _control_points(section: Section, key: str, item: Any, counts: tuple[float, 
         return LAYERS[item.lower()]
     if _is_list(item) and len(item) == 3:
         fitting = zip(item, counts, strict=True)
-        if all(str(i).lower() == "all" or (np.isreal(i) and i in range(int(n))) for i, n in fitting):
+        if all(
+            str(i).lower() == "all" or (np.isreal(i) and i in range(int(n))) for i, n in fitting
+        ):
             return tuple(slice(None) if isinstance(i, str) else int(i) for i in item)
     raise section.wrong(key, "layers such as yMin, or indices from 0 such as (2 all 0), in a list")
 

@@ -24,13 +24,14 @@ START = "start"  # in the baseline's snapshot: the fields that warm runs start f
 def collect(reference: Reference, case: Path, points: Array, into: Path) -> dict[str, Any]:
     """Judge the case and write its arrays. Returns what the run's record says of the solution."""
     log = verdict.solver_log(case, reference.workspace.control.application)
+    where = shown(log) if log else None
     try:
         return _collect(reference, case, points, into, log)
     except RunFailure as failure:
-        raise RunFailure(failure.kind, failure.reason, failure.log or (log and shown(log))) from None
+        raise RunFailure(failure.kind, failure.reason, failure.log or where) from None
     except FoamcgmError as error:
         kind = "diverged" if "not finite" in str(error) else "incomplete"
-        raise RunFailure(kind, str(error), log and shown(log)) from None
+        raise RunFailure(kind, str(error), where) from None
 
 
 def _collect(

@@ -24,13 +24,16 @@ class ShapeSource(Protocol):
         """Points of the unit cube -> variables, as they are distributed."""
         ...
 
-    def designs(self, variables: Array, parameters: Mapping[str, Array], bounded: bool) -> Designs: ...
+    def designs(
+        self, variables: Array, parameters: Mapping[str, Array], bounded: bool
+    ) -> Designs: ...
 
     def residuals(self, designs: Designs) -> dict[str, float]: ...
 
 
 class FfdSource:
-    identity, count = "ffd", None
+    identity = "ffd"
+    count: int | None = None
 
     def __init__(self, shapes: Shapes) -> None:
         self.shapes, self.names = shapes, shapes.ffd.names()

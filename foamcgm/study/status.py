@@ -52,7 +52,9 @@ def _set_status(freshness: Freshness, name: str, models: dict[str, Manifest]) ->
         made = store.read_manifest(predictions / "predictions.json")
         predicted, model = made["count"], models.get(made["model"])
         current = model is not None and model["identity"] == made["identity"]
-        outdated = freshness.model_changes(model) if model and current else [f"model {made['model']}"]
+        outdated = (
+            freshness.model_changes(model) if model and current else [f"model {made['model']}"]
+        )
     return SetStatus(
         name=name,
         designs=manifest["count"],

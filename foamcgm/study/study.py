@@ -6,10 +6,15 @@ Each method imports what it needs, so that `status` and `--help` start at once.
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.study import results
 from foamcgm.study.workspace import Progress, Workspace
+
+if TYPE_CHECKING:
+    from foamcgm.study.designs import DesignSet
+    from foamcgm.study.model import Model
 
 PathLike = str | os.PathLike[str]
 Values = Mapping[str, float | Sequence[float]]
@@ -82,7 +87,9 @@ class Study:
         from foamcgm.study.sampling import sample
 
         rows = Path(table) if table else None
-        return sample(self._workspace(), n, name, seed, origin, values or {}, rows, export, overwrite)
+        return sample(
+            self._workspace(), n, name, seed, origin, values or {}, rows, export, overwrite
+        )
 
     def morph(
         self, design: str | None = None, *, restore: bool = False, use_stale: bool = False
@@ -127,6 +134,66 @@ class Study:
         folders = [Path(case).resolve() for case in cases]
         return import_runs(self._workspace(), folders, name, overwrite)
 
+    def fit(
+        self,
+        on: Sequence[str] = (),
+        *,
+        test: Sequence[str] = (),
+        name: str = "surrogate",
+        method: str = "auto",
+        rank: int | None = None,
+        inputs: str = "shape",
+        preset: str = "default",
+        use_stale: bool = False,
+    ) -> results.Fitted:
+        """Fit a surrogate to the runs of some sets: by default, all but those to test on."""
+        from foamcgm.study.fitting import FitOptions, fit
+
+        options = FitOptions(name, method, rank, inputs, _is_paper(preset), use_stale)
+        return fit(self._workspace(), _names(on), _names(test), options)
+
+    def predict(
+        self,
+        name: str | None = None,
+        *,
+        model: str | None = None,
+        values: Values | None = None,
+        only: Sequence[str | int] = (),
+        outputs_only: bool = False,
+        extrapolate: bool = False,
+        use_stale: bool = False,
+    ) -> results.Predicted:
+        """Write predicted cases for a set, or for the designs that `values` make."""
+        from foamcgm.study.predicting import predict
+        from foamcgm.study.sampling import set_to_predict
+
+        workspace, surrogate = self._workspace(), self.model(model, use_stale=use_stale)
+        chosen = set_to_predict(workspace, name, values or {}, use_stale)
+        return predict(workspace, surrogate, chosen, _names(only), extrapolate, outputs_only)
+
+    def sensitivity(
+        self, outputs: Sequence[str] = (), *, model: str | None = None, use_stale: bool = False
+    ) -> results.Sensitivities:
+        """Find each output's active subspace, and draw its first direction on the surface."""
+        from foamcgm.study.subspaces import sensitivity
+
+        return sensitivity(
+            self._workspace(), self.model(model, use_stale=use_stale), _names(outputs)
+        )
+
+    def model(self, name: str | None = None, *, use_stale: bool = False) -> "Model":
+        """A fitted surrogate, to predict with in memory: by default, the one fitted last."""
+        from foamcgm.study.model import Model
+        from foamcgm.study.models import find_surrogate
+
+        return Model.load(find_surrogate(self._workspace(), name, use_stale))
+
+    def designs(self, name: str) -> "DesignSet":
+        """A stored set."""
+        from foamcgm.study.designs import DesignSet
+
+        return DesignSet.load(self._workspace(), name)
+
     def status(self) -> results.Status:
         """What exists, what failed, and what is stale."""
         from foamcgm.study.status import status
@@ -145,3 +212,9 @@ class Study:
 def _names(names: Sequence[str | int]) -> list[str]:
     """One name may be given without a list around it."""
     return [names] if isinstance(names, str) else list(map(str, names))
+
+
+def _is_paper(preset: str) -> bool:
+    if preset not in ("default", "paper"):
+        raise FoamcgmError(f"no preset '{preset}'. Choose default or paper.")
+    return preset == "paper"

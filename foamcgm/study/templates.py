@@ -39,7 +39,11 @@ def _hull(case: Path, _: Path | None) -> None:
             f"this template is made from OpenFOAM's DTCHull tutorial, which {tutorials} lacks. "
             "Set FOAM_TUTORIALS, or use the OpenFOAM that `foamcgm setup` installs."
         )
-    files = {f: tutorial / f for top in ("0.orig", "constant", "system") for f in files_under(tutorial, top)}
+    files = {
+        f: tutorial / f
+        for top in ("0.orig", "constant", "system")
+        for f in files_under(tutorial, top)
+    }
     copy_files(files | {f"constant/triSurface/{surface.name}": surface}, case)
 
     def update(target: Any, entries: Mapping[Any, Any]) -> None:
@@ -50,8 +54,8 @@ def _hull(case: Path, _: Path | None) -> None:
                 target[key] = value
 
     for changes in sorted(case.glob("*[cC]hanges")):
-        for file, entries in FoamFile.loads(changes.read_bytes()).items():
-            assert isinstance(entries, Mapping)
+        by_file: Any = FoamFile.loads(changes.read_bytes())
+        for file, entries in by_file.items():
             update(FoamFile(case / str(file).strip('"')), entries)
         changes.unlink()
 
@@ -76,7 +80,9 @@ def create(case: Path, name: str, size: str, surface: Path | None) -> Initialise
         raise FoamcgmError(f"no template '{name}'. {suggest(name, TEMPLATES)}")
     template, stamp = TEMPLATES[name], f"{name} {size}\n"
     if size not in template.sizes:
-        raise FoamcgmError(f"{name} has no size '{size}'. {suggest(size, template.sizes, 'It has')}")
+        raise FoamcgmError(
+            f"{name} has no size '{size}'. {suggest(size, template.sizes, 'It has')}"
+        )
     if surface and name != "bunny":
         raise FoamcgmError("only the bunny template takes --surface.")
     if (case / STAMP).is_file() and (case / STAMP).read_text() == stamp:

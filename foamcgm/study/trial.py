@@ -28,7 +28,9 @@ def trial_step(reference: Reference) -> Iterator[Results]:
         case = Path(temporary)
         writer = CaseWriter(reference, DesignSet("trial", Designs(1), [], {}, {}))
         writer.write(case, 0, reference.mesh.points)
-        control.override(case, {"stopAt": "nextWrite", "writeControl": "timeStep", "writeInterval": 1})
+        control.override(
+            case, {"stopAt": "nextWrite", "writeControl": "timeStep", "writeInterval": 1}
+        )
         try:
             run_steps(workspace.processes(), steps, case, workspace.settings.time_limit)
         except RunFailure as failure:

@@ -1,0 +1,1 @@
+"""Reduced-order models: regressors, their validation, and surrogates, on plain arrays."""

@@ -1,0 +1,139 @@
+"""A surrogate of one quantity: POD, a regressor for its coefficients, and a calibrated error."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from foamcgm.errors import FoamcgmError
+from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.pod import (
+    Snapshots,
+    centred_gram,
+    gram_spectrum,
+    mean_and_combinations,
+    root_mean_square,
+)
+from foamcgm.rom.regressor import Inputs, Regressor
+from foamcgm.rom.validation import Validation, cross_validate, folds_of
+
+FEWEST_DESIGNS = 3
+COVERAGE, COVERAGE_WIDTH = 0.9, 1.6449  # a normal variable is that often within so many deviations
+USELESS = 0.9  # of the spread
+CALIBRATION_VALUES = 2000
+MOST_RUNS_ON_ONE_THREAD = 400  # below it, BLAS threads cost more than they give
+
+
+@dataclass(frozen=True)
+class Score:
+    """Cross-validated errors. All but `relative` are fractions of the spread of the data."""
+
+    method: str
+    rank: int
+    error: float
+    truncation: float
+    regression: float
+    relative: float  # error over the size of the quantity itself
+    tried: dict[str, float] = field(default_factory=dict)  # the error of each method
+
+    @property
+    def is_useless(self) -> bool:
+        return self.error > USELESS
+
+
+@dataclass(frozen=True)
+class Surrogate:
+    mean: Array  # (values,)
+    modes: Array  # (rank, values), in single precision: they carry only the variation
+    deviation: Array  # (values,), for a design whose spread is 1
+    singular_values: Array
+    regressor: Regressor | None  # None for a quantity that never varies
+    score: Score
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    # (runs, values) for a scalar, as predicted in cross-validation; else empty
+    validated: Array = field(default_factory=lambda: np.empty(0))
+
+    def predict(self, values: Array) -> Array:
+        """Inputs (designs, columns) -> (designs, values)"""
+        if self.regressor is None:
+            return np.tile(self.mean, (len(values), 1))
+        coefficients = self.regressor.predict(values)[:, : len(self.modes)]
+        predicted = self.mean + coefficients.astype(self.modes.dtype) @ self.modes
+        if np.isfinite(self.bounds).any():
+            np.clip(predicted, *self.bounds, out=predicted)
+        return predicted
+
+    def standard_deviation(self, values: Array) -> Array:
+        """Of the prediction's error: (designs, values)"""
+        spread = self.regressor.spread(values) if self.regressor else np.zeros(len(values))
+        return np.outer(spread, self.deviation)
+
+
+def fit_surrogate(
+    inputs: Inputs,
+    snapshots: Snapshots,
+    methods: Mapping[str, type[Regressor]],
+    weights: Array | None = None,
+    rank: int | None = None,
+    bounds: tuple[float, float] = (-np.inf, np.inf),
+) -> Surrogate:
+    """Snapshots are (runs, values). Validation picks the method, and the rank unless given."""
+    if len(folds_of(inputs.values)) < FEWEST_DESIGNS:
+        raise FoamcgmError(
+            f"a surrogate needs runs of at least {FEWEST_DESIGNS} different designs."
+        )
+    singular_values, vectors = gram_spectrum(centred_gram(snapshots, weights))
+    first = np.asarray(snapshots[0], dtype=float)
+    size = float(first @ (first if weights is None else weights * first)) * len(snapshots)
+    if not len(singular_values) or singular_values[0] ** 2 < 1e-26 * size:
+        nothing = np.empty((0, len(first)))
+        return Surrogate(
+            first, nothing, 0 * first, nothing[:, 0], None, Score("constant", 0, 0, 0, 0, 0)
+        )
+
+    coordinates, to_modes = vectors * singular_values, (vectors / singular_values).T
+    with threadpool_limits(1 if len(snapshots) <= MOST_RUNS_ON_ONE_THREAD else None):
+        fitted = {name: kind.fit(inputs, coordinates[:, :rank]) for name, kind in methods.items()}
+        checks = {
+            name: cross_validate(inputs, coordinates, one, rank) for name, one in fitted.items()
+        }
+    method = min(checks, key=lambda name: checks[name].squared_error)
+    best = checks[method]
+    is_scalar = len(first) == 1
+    precision = np.float64 if is_scalar else np.float32
+    mean, modes = mean_and_combinations(snapshots, to_modes[: best.rank], precision)
+    size = len(snapshots) * float(mean @ (mean if weights is None else weights * mean))
+    score = Score(
+        method,
+        best.rank,
+        error=math.sqrt(best.squared_error / best.spread),
+        truncation=math.sqrt(best.truncation / best.spread) * (not is_scalar),
+        regression=math.sqrt(best.regression / best.spread),
+        relative=math.sqrt(best.squared_error / (size + np.sum(singular_values**2))),
+        tried={name: math.sqrt(one.squared_error / one.spread) for name, one in checks.items()},
+    )
+    validated = np.asarray(snapshots) - best.residuals @ modes if is_scalar else np.empty(0)
+    deviation = _calibrated_deviation(snapshots, best, to_modes)
+    return Surrogate(
+        mean, modes, deviation, singular_values, fitted[method], score, bounds, validated
+    )
+
+
+def _calibrated_deviation(snapshots: Snapshots, validation: Validation, to_modes: Array) -> Array:
+    """The cross-validation errors' size at each value, widened until its 90% interval holds 90%."""
+    mixing = (validation.residuals / validation.spreads[:, None]) @ to_modes
+    deviation = root_mean_square(snapshots, mixing)
+    stride = max(1, len(deviation) // CALIBRATION_VALUES)
+    errors = mean_and_combinations([row[::stride] for row in snapshots], mixing)[1]
+    errors = errors[:, errors.any(axis=0)]
+    if not errors.size:
+        return deviation
+    # Each error is set against the size of the others, as a new run's will be.
+    runs, squares = len(errors), errors**2
+    others = np.maximum(squares.sum(axis=0) - squares, 1e-300) / (runs - 1)
+    measured = np.quantile(np.sqrt(squares / others), COVERAGE) / COVERAGE_WIDTH
+    # A quantile of few runs is noisy, so it is drawn towards the normal distribution's.
+    trust = errors.size / (errors.size + 100)
+    return deviation * (trust * measured + (1 - trust) * (1 + 1.5 / runs))
