@@ -95,6 +95,7 @@ def _(result: results.Morphed) -> str:
 def _(result: results.Runs) -> str:
     counts = ", ".join(f"{n} {state}" for state, n in Counter(r.state for r in result.runs).items())
     done = [run for run in result.runs if run.state == "done"]
+    residuals = [run.residual for run in done if run.residual is not None]
     rows: list[Sequence[object]] = []
     for name in done[0].outputs if done else ():
         values = [run.outputs[name] for run in done]
@@ -103,6 +104,7 @@ def _(result: results.Runs) -> str:
     return lines_of(
         f"{result.name}: {counts}, in {shown(result.folder)}",
         table([["output", "lowest", "highest", "largest drift"], *rows]) if rows else [],
+        [f"The largest final residual is {max(residuals):.1g}."] if residuals else [],
         _failures(result.name, [run for run in result.runs if run.reason]),
     )
 

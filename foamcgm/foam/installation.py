@@ -1,6 +1,7 @@
 """Finds the user's OpenFOAM, or installs one into the user's cache."""
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from foamcgm.errors import FoamcgmError
 PACKAGE = "openfoam=2412"
 PROBE = "blockMesh"
 COMPLETE = ".foamcgm-installed"
+LINKS = {"lib/sys-mpich": "lib/mpich-*", "src": "include/OpenFOAM-*/src"}
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,16 @@ class Installation:
         """What OpenFOAM's programs and run scripts need. They can call foamcgm too."""
         inherited = os.environ.get("PATH", os.defpath)
         ours = [str(self.programs)] if self.managed else []
-        return os.environ | {
-            "PATH": os.pathsep.join([*ours, inherited, str(Path(sys.executable).parent)]),
-            "WM_PROJECT_DIR": str(self.project),
-            "FOAM_TUTORIALS": str(self.tutorials),
-        }
+        building = _build_settings(self.project) if self.managed else {}
+        return (
+            os.environ
+            | building
+            | {
+                "PATH": os.pathsep.join([*ours, inherited, str(Path(sys.executable).parent)]),
+                "WM_PROJECT_DIR": str(self.project),
+                "FOAM_TUTORIALS": str(self.tutorials),
+            }
+        )
 
     def version(self) -> str:
         """As the programs themselves say it."""
@@ -48,6 +55,23 @@ class Installation:
             f"{command[0]} does not start: {result.stderr.strip()[-300:]}\n"
             "Source that OpenFOAM's etc/bashrc, or take it off PATH and run `foamcgm setup`."
         )
+
+
+def _build_settings(prefix: Path) -> dict[str, str]:
+    """What wmake needs to compile a case's #codeStream or coded entries with the system's g++."""
+    arch = "linuxARM64" if platform.machine() == "aarch64" else "linux64"
+    return {
+        "FOAM_LIBBIN": str(prefix / "lib"),
+        "GXX": os.environ.get("GXX", "g++"),
+        "WM_ARCH": arch,
+        "WM_COMPILER": "Gcc",
+        "WM_COMPILE_OPTION": "Opt",
+        "WM_DIR": str(prefix / "wmake"),
+        "WM_LABEL_SIZE": "32",
+        "WM_OPTIONS": f"{arch}GccDPInt32Opt",
+        "WM_PRECISION_OPTION": "DP",
+        "WM_PROJECT": "OpenFOAM",
+    }
 
 
 def cache_folder() -> Path:
@@ -105,10 +129,10 @@ def install() -> Installation:
     with FileLock(prefix.with_suffix(".lock")):
         if not (prefix / COMPLETE).exists():
             asyncio.run(_download(prefix))
-            # The programs look for their MPI layer under another name than the package gives it.
-            link = prefix / "lib/sys-mpich"
-            if not link.exists():
-                link.symlink_to(next((prefix / "lib").glob("mpich-*")).name)
+            # OpenFOAM looks for its MPI layer and its headers elsewhere than the package puts them.
+            for name, pattern in LINKS.items():
+                if not (prefix / name).exists():
+                    (prefix / name).symlink_to(next(prefix.glob(pattern)))
             (prefix / COMPLETE).touch()
     return Installation(prefix / "bin", prefix, managed=True)
 

@@ -20,6 +20,7 @@ SHELL = re.compile(r"^.*(?:: not found|: command not found|No space left on devi
 @dataclass(frozen=True)
 class LogSummary:
     finished: bool
+    converged: bool  # by the case's own residualControl
     overflowed: bool  # ended by a floating-point exception
     error: str | None
     time: float | None  # of the last step
@@ -43,7 +44,8 @@ def summarise(log: Path) -> LogSummary:
     history = residual_history(tail[last.start() :]) if last else {}
     residuals = {name: values[max(values)] for name, values in history.items()}
     finished = "\nEnd\n" in tail or "\nEnd." in tail
-    return LogSummary(finished, overflowed, error, float(last[1]) if last else None, residuals)
+    converged, time = "solution converged in" in tail, float(last[1]) if last else None
+    return LogSummary(finished, converged, overflowed, error, time, residuals)
 
 
 def residual_history(text: str) -> dict[str, dict[float, float]]:

@@ -1,6 +1,7 @@
 """Runs a shell command so that nothing it starts outlives foamcgm."""
 
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -27,9 +28,9 @@ class Processes:
     def run(self, command: str, case: Path, log: Path, seconds: float | None = None) -> int | None:
         """The exit status, or None if the time ran out."""
         folder = case.resolve()
-        if any(character.isspace() for character in str(folder)):
+        if re.search(r"""[\s'"]""", str(folder)):
             raise FoamcgmError(
-                f"OpenFOAM cannot run in '{folder}', a path with a space. Move or rename the case."
+                f"OpenFOAM cannot run in {folder}, a path with a space or a quote. Rename it."
             )
         with log.open("wb") as output, self._lock:
             if self._stopped:

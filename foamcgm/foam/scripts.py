@@ -56,7 +56,7 @@ def commands(case: Path, script: str, application: str, depth: int = 0) -> list[
     """The programs that a script launches, with their arguments, through the scripts it calls."""
     text = APPLICATION.sub(application, read_text(case / script).replace("\r", ""))
     found = []
-    for line in re.split(r"\n|;|&&|\|\|", re.sub(r"(^|\s)#.*", "", text.replace("\\\n", " "))):
+    for line in re.split(r"\n|;|(?<!>)&|\|\|", re.sub(r"(^|\s)#.*", "", text.replace("\\\n", " "))):
         try:
             words = shlex.split(re.sub(r"\s\d?[>|].*", "", line))
         except ValueError:  # part of a quotation that spans lines
@@ -89,6 +89,9 @@ def write_stand_ins(folder: Path, solver: str, skipped: list[str]) -> None:
         "mpiexec": serial,
         solver: 'touch "${0%/*}/reached"; kill -KILL 0',
     }
+    # Many scripts give up without a compiler though they need none. One that does, fails later.
+    for tool in ("make", "wmake"):
+        scripts[tool] = f'[ "$1" = -show-cxx ] && exec echo sh\nPATH=${{PATH#*:}} exec {tool} "$@"'
     folder.mkdir()
     for name, body in scripts.items():
         (folder / name).write_text(f"#!/bin/sh\n{body}\n")

@@ -64,6 +64,11 @@ def embed(surface: Surface, lattice: Lattice) -> Ffd:
     controls, directions = _variables(
         reach, free, np.count_nonzero(functions, axis=0) > 0, mirrored, box
     )
+    if np.isin(moving, surface.restraints.fixed).all():
+        raise FoamcgmError(
+            "every point in the box also lies on another patch, which must stay put. The patches "
+            "are one cell wide there; shape their neighbours too."
+        )
     if not len(controls):
         raise FoamcgmError(
             "no control point is free to move the patches. Two layers are pinned wherever the box "
@@ -128,7 +133,7 @@ def _fade_towards_fixed(surface: Surface, moving: Index, functions: Array) -> Ar
     if dragged.any():
         points = surface.restraints.flatten(surface.points[moving])
         distance = np.asarray(KDTree(points[dragged]).query(points)[0])
-        length = FADE_LENGTH * np.linalg.norm(np.ptp(points, axis=0))
+        length = min(FADE_LENGTH * float(np.linalg.norm(np.ptp(points, axis=0))), distance.max())
         functions *= smoothstep(distance / max(length, np.finfo(float).tiny))[:, None]
         functions[fixed] = 0
     return functions

@@ -27,13 +27,22 @@ class MovingTriangles:
         functions = surface.to_corners[:, basis.moving] @ basis.functions
         triangles = surface.triangles
         if closed:
-            lids, loose_rim = surface.closure
-            if np.isin(loose_rim, basis.moving).any():
+            rim, sliding = surface.rim
+            if np.isin(rim[~sliding], basis.moving).any():
                 raise FoamcgmError(
                     "the surface is open and its rim moves, so it encloses no definite volume. "
                     "Add the patches that close it, or keep the rim outside the box."
                 )
-            triangles = np.vstack([triangles, lids])
+            # The lids stay on a copy of the rim that never moves. The ribbon from there to the rim
+            # lies in the plane that the rim slides in, so it adds exactly what the sliding does.
+            points = np.unique(rim)
+            copy = len(corners) + np.searchsorted(points, rim)
+            (a, b), (a_copy, b_copy) = rim.T, copy.T
+            ribbons = np.column_stack([b, a, a_copy, b, a_copy, b_copy]).reshape(-1, 3)
+            lids = len(corners) + np.searchsorted(points, surface.lids)
+            triangles = np.vstack([triangles, ribbons, lids])
+            corners = np.vstack([corners, corners[points]])
+            functions = np.vstack([functions, 0 * functions[points]])
             if enclosed_volume(corners[triangles]) < 0:
                 triangles = triangles[:, ::-1]
         moves = functions.any(axis=1)[triangles].any(axis=1)

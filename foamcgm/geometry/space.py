@@ -26,7 +26,7 @@ class ShapeBasis:
         return deformed
 
     def at(self, points: Index) -> Array:
-        """The functions at any points of the surface, zero where none moves: (points, functions)."""
+        """The functions at any surface points, zero where none moves: (points, functions)."""
         functions = np.zeros((len(points), self.count))
         _, theirs, ours = np.intersect1d(
             points, self.moving, assume_unique=True, return_indices=True

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from foamcgm.geometry.polygons import Polygons
 from foamcgm.geometry.restraints import Restraints
-from foamcgm.numerics.arrays import Array, Index, mask_of
+from foamcgm.numerics.arrays import Array, Index, Mask, mask_of
 
 
 @dataclass(frozen=True)
@@ -50,22 +50,25 @@ class Surface:
         return np.concatenate([np.flatnonzero(sizes == 3), np.repeat(fans, sizes[fans])])
 
     @cached_property
-    def closure(self) -> tuple[Index, Index]:
-        """Triangles (n, 3) that close the surface, and the points of its rim that lie in no plane.
+    def rim(self) -> tuple[Index, Mask]:
+        """The edges (n, 2) where the surface is open, and which lie in a restraining plane."""
+        edges = _unmatched(self.faces.edges())
+        sliding = np.zeros(len(edges), dtype=bool)
+        for plane in self.restraints.planes():
+            sliding |= mask_of(plane.members, len(self.points))[edges].all(axis=1)
+        return edges, sliding
 
-        A rim that lies in a restraining plane is closed within that plane, so it may slide there.
-        The rest is closed by an arbitrary lid, which is right only while those points stay put.
-        """
-        caps: list[Index] = [np.empty((0, 3), dtype=np.int64)]
-        rim = _unmatched(self.faces.edges())
+    @cached_property
+    def lids(self) -> Index:
+        """Triangles (n, 3) that close the surface, within a plane where the rim lies in one."""
+        lids: list[Index] = [np.empty((0, 3), dtype=np.int64)]
+        rim = self.rim[0]
         for plane in self.restraints.planes():
             in_plane = mask_of(plane.members, len(self.points))[rim].all(axis=1)
             if in_plane.any():
-                caps.append(_lid(rim[in_plane]))
-                rim = _unmatched(np.vstack([rim, Polygons.regular(caps[-1]).edges()]))
-        if len(rim):
-            caps.append(_lid(rim))
-        return np.vstack(caps), np.unique(rim)
+                lids.append(_lid(rim[in_plane]))
+                rim = _unmatched(np.vstack([rim, Polygons.regular(lids[-1]).edges()]))
+        return np.vstack([*lids, _lid(rim)] if len(rim) else lids)
 
     @cached_property
     def point_areas(self) -> Array:

@@ -12,20 +12,22 @@ import numpy as np
 from foamcgm.errors import FoamcgmError, shown
 from foamcgm.foam import scripts
 from foamcgm.foam.boundary import can_be_shaped, select_patches
-from foamcgm.foam.expansion import parse_dictionary
+from foamcgm.foam.expansion import parse_dictionary, read_text
+from foamcgm.foam.layout import INITIAL_NAMES, is_time
 from foamcgm.foam.results import Results
 from foamcgm.foam.tables import read_table, table_files
 from foamcgm.geometry.lattice import Box
 from foamcgm.study import store
 from foamcgm.study.checking import check_shape
 from foamcgm.study.draft import Draft
+from foamcgm.study.meshing import OUTPUTS
 from foamcgm.study.reference import Reference
 from foamcgm.study.results import Initialised
 from foamcgm.study.settings import Output
 from foamcgm.study.shapes import Shapes
 from foamcgm.study.snapshots import solved_fields
 from foamcgm.study.trial import trial_step
-from foamcgm.study.workspace import SETTINGS, Workspace
+from foamcgm.study.workspace import SETTINGS, Workspace, files_under
 
 MARGIN = 0.7  # of the largest sound amplitude
 THINNEST_BOX = 0.2  # of its longest side
@@ -66,7 +68,10 @@ def _compose(workspace: Workspace, patches: Sequence[str]) -> tuple[Draft, dict[
 
     if not workspace.control.application:
         raise FoamcgmError("system/controlDict names no application, so nothing solves this case.")
-    draft = Draft(scripts.plan(workspace.case, workspace.control.application))
+    draft = Draft(
+        scripts.plan(workspace.case, workspace.control.application),
+        copy=_referenced(workspace.case),
+    )
     reference = reference_for(draft)
     mesh = reference.mesh
     draft = replace(draft, walls=[p.name for p in mesh.patches if can_be_shaped(p) and p.size])
@@ -82,6 +87,19 @@ def _compose(workspace: Workspace, patches: Sequence[str]) -> tuple[Draft, dict[
         fields = solved_fields(results, reference)
         draft = replace(draft, fields=fields, outputs=_find_outputs(results, reference))
     return draft, {patch.name: f"{patch.kind}, {patch.size} faces" for patch in mesh.patches}
+
+
+def _referenced(case: Path) -> list[str]:
+    """Other files and folders of the case that its dictionaries name, such as chemkin/."""
+    tops = ("system", "constant", *INITIAL_NAMES)
+    paths = (case / file for top in tops for file in files_under(case, top))
+    text = "".join(read_text(path) for path in paths if path.stat().st_size < 1 << 18)
+    return [
+        name
+        for name in store.names_in(case)
+        if not (name in tops or is_time(name) or OUTPUTS.fullmatch(name))
+        and re.search(rf'["/]{re.escape(name)}["/]', text)
+    ]
 
 
 def _place_box(draft: Draft, shapes: Shapes) -> Draft:

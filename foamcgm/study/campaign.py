@@ -110,6 +110,7 @@ class Campaign:
             return self._collect(number, case, points, facts)
         except RunFailure as failure:
             if shutil.disk_usage(self.workspace.folder).free < NEARLY_FULL:
+                store.remove(case)
                 raise OSError(errno.ENOSPC, "No space left on device", str(case)) from None
             if self.options.collect_only and not verdict.solver_log(case, ""):
                 return Run(id_, "prepared", failure.reason)

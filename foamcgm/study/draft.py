@@ -46,13 +46,13 @@ steps
     mesh    {mesh};
 
     // For each design, in a copy with the morphed mesh and fresh initial fields.{left_out}
-    solve   {solve};
+    solve   {solve};{copy}
 }}
 
 run
 {{
     // timeLimit 3600;    // seconds for each run
-    // residual  0.1;     // a steady run that ends above this is unconverged
+    // residual  0.05;    // a steady run that ends above this is unconverged
     // start     warm;    // start each run from the solution of the case as it is
 }}
 """
@@ -81,6 +81,11 @@ shape
     preserve    (volume);
 }}"""
 
+COPY = """
+
+    // What a run needs besides system, constant and the initial fields.
+    copy    {};"""
+
 NO_SHAPE = """\
 // shape
 // {{
@@ -101,6 +106,7 @@ class Draft:
     largest_amplitude: float | None = None
     fields: list[str] = field(default_factory=list)
     outputs: dict[str, Output] = field(default_factory=dict)
+    copy: list[str] = field(default_factory=list)
 
     def render(self) -> str:
         outputs = [
@@ -118,6 +124,7 @@ class Draft:
             mesh=_list(map(_quoted, self.plan.mesh)),
             solve=_list(map(_quoted, self.plan.solve)),
             left_out=left_out,
+            copy=COPY.format(_list(map(_quoted, self.copy))) if self.copy else "",
         )
 
     def summary(self) -> dict[str, str]:

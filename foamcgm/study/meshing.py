@@ -93,7 +93,8 @@ def _mesh(workspace: Workspace, folder: Path, steps: tuple[str, ...]) -> None:
         log = log_for(step, folder)
         status = processes.run(scripts.runnable(step, folder), folder, log)
         stopped = (stand_ins / "reached").exists()
-        for written in sorted(folder.glob("log.*"), key=lambda path: path.stat().st_mtime):
+        # The step's own log comes first: a missing program explains what fails after it.
+        for written in [log, *sorted(folder.glob("log.*"), key=lambda path: path.stat().st_mtime)]:
             if "checkMesh" not in written.name and (error := summarise(written).error):
                 raise _failure(workspace, written, error)
         if status and not stopped:

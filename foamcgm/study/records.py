@@ -55,4 +55,5 @@ def as_run(number: int, record: Manifest) -> Run:
         record.get("outputs", {}),
         record.get("drifts", {}),
         record.get("seconds", 0.0),
+        record.get("residual"),
     )

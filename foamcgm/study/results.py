@@ -85,6 +85,7 @@ class Run:
     outputs: dict[str, float] = field(default_factory=dict)
     drifts: dict[str, float] = field(default_factory=dict)
     seconds: float = 0.0
+    residual: float | None = None  # the largest, in the last step
 
     @property
     def remark(self) -> str:

@@ -80,7 +80,7 @@ class Settings:
     outputs: dict[str, Output | Ratio]
     steps: dict[str, tuple[str, ...]]  # those of mesh, solve, warm and copy that are given
     time_limit: float | None
-    most_residual: float
+    most_residual: float | None
     warm: bool
 
     @classmethod
@@ -104,7 +104,7 @@ class Settings:
             outputs=_outputs(_named(top, "outputs")),
             steps={key: steps.words(key) for key in steps.entries},
             time_limit=run.optional("timeLimit", 0.001),
-            most_residual=run.optional("residual", math.ulp(0)) or 0.1,
+            most_residual=run.optional("residual", math.ulp(0)),
             warm=run.word("start", ("cold", "warm")) == "warm",
         )
 

@@ -40,9 +40,12 @@ def _collect(
     workspace, mesh = reference.workspace, reference.mesh
     settings, results = workspace.settings, Results(case, mesh)
     written = float(results.times[-1]) if results.times else -np.inf
-    most_residual = settings.most_residual if workspace.control.steady else None
-    residual = verdict.check_solver(log, written, most_residual) if log else None
-    if written <= float(reference.freshness.start_name):
+    start, step = float(reference.freshness.start_name), workspace.control.number("deltaT") or 1
+    steady = verdict.Steady(settings.most_residual, start + verdict.FEWEST_ITERATIONS * step)
+    residual = log and verdict.check_solver(
+        log, written, steady if workspace.control.steady else None
+    )
+    if written <= start:
         raise RunFailure("incomplete", "the solver wrote no time after the first.")
     _check_topology(reference, case)
     time = results.times[-1]

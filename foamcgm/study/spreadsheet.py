@@ -46,6 +46,7 @@ def read_table(path: Path, known: Sequence[str]) -> dict[str, Array]:
     start, separator = _find_header(path, lines, known)
     if separator == " ":
         lines = [line.strip() for line in lines]
+    lines[start] = lines[start].removeprefix("#").lstrip(" ")
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
     try:
         header = next(reader)

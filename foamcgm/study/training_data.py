@@ -48,7 +48,8 @@ class TrainingData:
             if changes and not use_stale:
                 raise FoamcgmError(
                     f"runs of '{name}' are stale: {listed(changes)} changed since. Undo the "
-                    f"change, repeat them with `foamcgm run {name} --redo-stale`, or pass --use-stale."
+                    f"change, repeat them with `foamcgm run {name} --redo-stale`, or pass "
+                    "--use-stale."
                 )
             left_out += chosen.designs.count - len(done)
             if done:

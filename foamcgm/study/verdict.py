@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,17 @@ from foamcgm.foam.logs import LogSummary, summarise
 from foamcgm.numerics.arrays import Array
 from foamcgm.study.settings import Output, Ratio
 
+MOST_RESIDUAL = 0.05
+FEWEST_ITERATIONS = 25
 LARGEST_VALUE = 1e20
 LARGEST_SPEED = 1e5  # m/s
 VELOCITY = ["0", "1", "-1", "0", "0"]
+
+
+@dataclass(frozen=True)
+class Steady:
+    most_residual: float | None  # as the settings give it
+    settled_from: float  # the time after FEWEST_ITERATIONS
 
 
 def solver_log(case: Path, application: str) -> Path | None:
@@ -35,7 +44,7 @@ def check_log(log: Path) -> LogSummary:
     return summary
 
 
-def check_solver(log: Path, written: float, most_residual: float | None) -> float | None:
+def check_solver(log: Path, written: float, steady: Steady | None) -> float | None:
     """It ended, wrote its last step, and converged if it is steady. Returns the last residual."""
     summary, where = check_log(log), shown(log)
     if summary.time is None:
@@ -53,12 +62,17 @@ def check_solver(log: Path, written: float, most_residual: float | None) -> floa
         field = name[:-1] if name[-1] in "xyz" and len(name) > 1 else name
         by_field[field] = min(residual, by_field.get(field, math.inf))
     worst = max(by_field, key=by_field.__getitem__, default=None)
-    if worst and most_residual and by_field[worst] > most_residual:
-        reason = (
-            f"the residual of {worst} is {by_field[worst]:.2g} at the end, above the limit of "
-            f"{most_residual:g}. Raise endTime, or run {{ residual ...; }} in the settings."
-        )
-        raise RunFailure("unconverged", reason, where)
+    if worst and steady and not summary.converged:
+        advice = "Raise endTime, or set run { residual ...; } in the settings."
+        limit = steady.most_residual or MOST_RESIDUAL
+        if by_field[worst] > limit:
+            reason = f"the residual of {worst} ends at {by_field[worst]:.2g}, above {limit:g}."
+            raise RunFailure("unconverged", f"{reason} {advice}", where)
+        # In the first iterations residuals are small or large by chance.
+        early = summary.time < steady.settled_from and by_field[worst] > limit / 100
+        if early and steady.most_residual is None:
+            reason = f"after so few iterations the residual of {worst} is {by_field[worst]:.2g}."
+            raise RunFailure("unconverged", f"{reason} {advice}", where)
     return by_field[worst] if worst else None
 
 

@@ -1,0 +1,116 @@
+import os
+import re
+import shutil
+
+import fluidfoam
+import numpy as np
+import pytest
+from support.openfoam import OUTPUTS, SHAPE, SPEED, foamcgm, openfoam, solid_channel
+from support.readers import on_cells, read_case_with_vtk, read_vtu
+
+from foamcgm import FoamcgmError, Model, Study
+from foamcgm.foam.fields import read_field
+from foamcgm.foam.mesh import read_mesh
+
+
+def test_openfoam_fluidfoam_and_vtk_read_the_same_prediction(tmp_path):
+    study = Study(solid_channel(tmp_path, SHAPE + SPEED + OUTPUTS))
+    study.sample(6)
+    study.run(jobs=2)
+    study.fit()
+    study.sample(1, name="new", seed=1)
+    case = study.predict("new").folder / "0000"
+    predicted = study.model().predict(study.designs("new"))
+    ours, theirs = read_vtu(case / "VTK/internal.vtu"), read_case_with_vtk(case, 1.0)
+    cells = ours.GetNumberOfCells()
+    expected = {name: values[0, :cells].squeeze() for name, values in predicted.fields.items()}
+    expected["p_std"] = predicted.field_deviations["p"][0, :cells, 0]
+    for name, values in expected.items():
+        np.testing.assert_array_equal(on_cells(ours, name), values)
+        np.testing.assert_allclose(on_cells(theirs, name), values, rtol=1e-6, atol=1e-30)
+        np.testing.assert_allclose(
+            fluidfoam.readfield(str(case), "1", name, precision=30).T, values
+        )
+    floor = on_cells(read_vtu(case / "VTK/floor.vtu"), "p")
+    openfoam(case, "foamToVTK -latestTime -name theirs")
+    np.testing.assert_allclose(
+        on_cells(read_vtu(next(case.glob("theirs/*/internal.vtu"))), "U")[:cells],
+        expected["U"],
+        atol=1e-6,
+    )
+    assert floor.min() == pytest.approx(
+        float(
+            re.search(
+                r"min\(floor\) of p = (\S+)",
+                openfoam(
+                    case,
+                    "postProcess -latestTime -func 'patchAverage(name=floor,operation=min,p)' 2>&1",
+                ),
+            )[1]
+        )
+    )
+
+
+def test_a_solver_restarts_from_a_prediction_with_the_designs_own_conditions(solved):
+    case = solved.predict("test", only=[2]).folder / "0002"
+    speed = solved.designs("test").designs.values(2)["speed"]
+    velocity = read_field(case / "1/U", read_mesh(case / "constant/polyMesh"))
+    assert velocity.preamble["dimensions"] == "[0 1 -1 0 0 0 0]"
+    assert np.all(velocity.conditions["inlet"]["value"].array == [speed, 0, 0])
+    assert velocity.conditions["outlet"]["inletValue"] == f"uniform ({speed!r} 0 0)"
+    assert velocity.conditions["floor"] == {"type": "noSlip"}
+    assert "converged" in openfoam(case, "simpleFoam | tee log.simpleFoam")
+    drag = np.loadtxt(case / "postProcessing/forces/1/force.dat")[-1, 1]
+    assert drag == pytest.approx(solved.run("test").runs[2].outputs["drag"], rel=1e-4)
+    with pytest.raises(FoamcgmError, match="a solver has run in"):
+        solved.predict("test")
+
+
+def test_the_errors_that_fit_prints_are_the_true_ones(solved):
+    fitted = solved.fit("train", test="test")
+    truth, train = (
+        [run.outputs["drag"] for run in solved.run(name).runs] for name in ("test", "train")
+    )
+    predicted = [
+        design.outputs["drag"] for design in solved.predict("test", outputs_only=True).designs
+    ]
+    error = np.linalg.norm(np.subtract(truth, predicted)) / np.linalg.norm(truth - np.mean(train))
+    assert fitted["drag"].test_error == pytest.approx(error) and error < 0.05
+    for quantity in fitted.quantities:
+        assert quantity.error / 5 < quantity.test_error < 2 * quantity.error < 0.3
+        assert quantity.error == pytest.approx(np.hypot(quantity.truncation, quantity.regression))
+
+
+def test_predicting_needs_no_openfoam_and_a_model_needs_no_case(solved, tmp_path):
+    solved.clean()
+    bare = os.environ | {"PATH": "/usr/bin:/bin", "FOAMCGM_CACHE": str(tmp_path / "empty")}
+    result = foamcgm(solved.case, "predict", "--set", "speed=1.2", "--json", env=bare)
+    assert read_vtu(result["view"]).GetNumberOfCells() == 192
+    designs = solved.designs("test").designs
+    expected = solved.model().predict(solved.designs("test")).outputs["drag"]
+    model = Model.load(shutil.move(solved.case / "foamcgmStudy/models/surrogate", tmp_path))
+    shutil.rmtree(solved.case)
+    assert model.predict(parameters={"speed": 1.2}).outputs["drag"] == pytest.approx(
+        result["designs"][0]["outputs"]["drag"]
+    )
+    moves = designs.basis.deform(np.zeros((50, 3)), designs.coefficients)
+    batch = model.predict(parameters=designs.parameters, displacement=moves)
+    np.testing.assert_allclose(batch.outputs["drag"], expected)
+    assert batch.fields["U"].shape == batch.field_deviations["U"].shape == (6, 192 + 64, 3)
+
+
+def test_a_design_outside_the_runs_is_refused_unless_asked_for(solved):
+    with pytest.raises(
+        FoamcgmError, match="speed = 2, and the runs cover 0.5 to 1.5.*--extrapolate"
+    ):
+        solved.predict(values={"speed": 2})
+    far, near = (
+        solved.predict(values={"speed": speed}, extrapolate=True).designs[0] for speed in (2, 1)
+    )
+    assert far.outside and not near.outside and far.deviations["drag"] > 2 * near.deviations["drag"]
+    solved.sample(name="wild", values={"y_2_0_0": 6, "y_2_1_0": 6})
+    with pytest.raises(FoamcgmError, match="its shape is"):
+        solved.predict("wild")
+    assert (
+        len(solved.predict("test", values={"speed": [0.6, 0.7]}, outputs_only=True).designs) == 12
+    )

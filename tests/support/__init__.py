@@ -1,0 +1,1 @@
+"""Cases, shapes and second opinions that the tests share."""
