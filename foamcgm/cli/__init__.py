@@ -1,6 +1,19 @@
 """The command line: options in, one call of Study, its result out."""
 
-from foamcgm.cli import campaign_commands, case_commands, model_commands, model_text
+from foamcgm.cli import (
+    campaign_commands,
+    case_commands,
+    model_commands,
+    model_text,
+    search_commands,
+)
 from foamcgm.cli.command import main
 
-__all__ = ["campaign_commands", "case_commands", "main", "model_commands", "model_text"]
+__all__ = [
+    "campaign_commands",
+    "case_commands",
+    "main",
+    "model_commands",
+    "model_text",
+    "search_commands",
+]

@@ -36,6 +36,7 @@ class Options:
     retry_failed: bool = False
     redo_stale: bool = False
     use_stale: bool = False
+    from_prediction: bool = False
 
 
 class Campaign:

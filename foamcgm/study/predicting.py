@@ -1,6 +1,6 @@
 """`predict`: writes a surrogate's answers as OpenFOAM cases and VTK."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -32,6 +32,7 @@ def predict(
     only: list[str],
     extrapolate: bool,
     outputs_only: bool,
+    times: str | Sequence[float] | None = None,
 ) -> Predicted:
     numbers = chosen.numbers(only)
     values = model.inputs(chosen.designs)

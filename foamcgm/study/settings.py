@@ -8,10 +8,11 @@ from typing import Self
 from foamcgm.errors import suggest
 from foamcgm.foam.dictionary import Entry
 from foamcgm.foam.layout import INITIAL_NAMES
+from foamcgm.study.cluster_settings import ClusterSettings
 from foamcgm.study.section import Section
 from foamcgm.study.shape_settings import ShapeSettings
 
-KEYS = ("FoamFile", "shape", "morph", "parameters", "fields", "outputs", "steps", "run")
+KEYS = ("FoamFile", "shape", "morph", "parameters", "fields", "outputs", "steps", "run", "cluster")
 COMPONENTS = ("x", "y", "z", *map(str, range(9)))
 MESH_DICTIONARIES = ("blockMeshDict", "snappyHexMeshDict", "extrudeMeshDict", "polyMesh")
 
@@ -82,13 +83,15 @@ class Settings:
     time_limit: float | None
     most_residual: float | None
     warm: bool
+    ranks: int
+    cluster: ClusterSettings
 
     @classmethod
     def read(cls, file: Entry) -> Self:
         top = Section(file, KEYS)
         morph = top.section("morph", ("radius", "maxNonOrtho", "maxSkewness"))
         steps = top.section("steps", ("mesh", "solve", "warm", "copy"))
-        run = top.section("run", ("timeLimit", "residual", "start"))
+        run = top.section("run", ("timeLimit", "residual", "start", "ranks"))
         for name in steps.words("copy"):
             _inside_the_case(steps, "copy", name)
         for name in top.words("fields"):
@@ -106,6 +109,8 @@ class Settings:
             time_limit=run.optional("timeLimit", 0.001),
             most_residual=run.optional("residual", math.ulp(0)),
             warm=run.word("start", ("cold", "warm")) == "warm",
+            ranks=round(run.optional("ranks", 1, 1e6) or 1),
+            cluster=ClusterSettings.read(top),
         )
 
 

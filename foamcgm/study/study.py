@@ -13,6 +13,7 @@ from foamcgm.study import results
 from foamcgm.study.workspace import Progress, Workspace
 
 if TYPE_CHECKING:
+    from foamcgm.study import search_results
     from foamcgm.study.designs import DesignSet
     from foamcgm.study.model import Model
 
@@ -115,13 +116,16 @@ class Study:
         retry_failed: bool = False,
         redo_stale: bool = False,
         use_stale: bool = False,
+        from_prediction: bool = False,
         detach: bool = False,
     ) -> results.Runs | results.Detached:
         """Prepare, solve and collect a set: by default, the one made last."""
         from foamcgm.study import running
         from foamcgm.study.campaign import Options
 
-        options = Options(prepare_only, collect_only, retry_failed, redo_stale, use_stale)
+        options = Options(
+            prepare_only, collect_only, retry_failed, redo_stale, use_stale, from_prediction
+        )
         start = running.detach if detach else running.run
         return start(self._workspace(), name, jobs, runner, _names(only), options)
 
@@ -159,6 +163,7 @@ class Study:
         model: str | None = None,
         values: Values | None = None,
         only: Sequence[str | int] = (),
+        times: str | Sequence[float] | None = None,
         outputs_only: bool = False,
         extrapolate: bool = False,
         use_stale: bool = False,
@@ -169,7 +174,7 @@ class Study:
 
         workspace, surrogate = self._workspace(), self.model(model, use_stale=use_stale)
         chosen = set_to_predict(workspace, name, values or {}, use_stale)
-        return predict(workspace, surrogate, chosen, _names(only), extrapolate, outputs_only)
+        return predict(workspace, surrogate, chosen, _names(only), extrapolate, outputs_only, times)
 
     def sensitivity(
         self, outputs: Sequence[str] = (), *, model: str | None = None, use_stale: bool = False
@@ -180,6 +185,51 @@ class Study:
         return sensitivity(
             self._workspace(), self.model(model, use_stale=use_stale), _names(outputs)
         )
+
+    def refine(
+        self,
+        n: int = 8,
+        *,
+        batch: int | None = None,
+        target: float | None = None,
+        quantities: Sequence[str] = (),
+        origin: str = "ffd",
+        model: str | None = None,
+        seed: int = 0,
+        jobs: int = 1,
+        runner: str = "local",
+    ) -> "search_results.Refined":
+        """Run up to n designs where the surrogate is least sure, refitting after each batch."""
+        from foamcgm.study.refining import refine
+        from foamcgm.study.rounds import Plan
+
+        plan = Plan(n, batch, origin, model, seed, jobs, runner)
+        return refine(self._workspace(), plan, target, _names(quantities))
+
+    def optimize(
+        self,
+        *,
+        minimize: Sequence[str] = (),
+        maximize: Sequence[str] = (),
+        limits: Sequence[str] = (),
+        values: Mapping[str, float] | None = None,
+        n: int = 12,
+        batch: int | None = None,
+        name: str = "optimum",
+        origin: str = "ffd",
+        model: str | None = None,
+        seed: int = 0,
+        jobs: int = 1,
+        runner: str = "local",
+    ) -> "search_results.Optimized":
+        """Search on the surrogate, and confirm with up to n runs. A limit reads "lift>=0.4"."""
+        from foamcgm.study.goal import Goal
+        from foamcgm.study.optimizing import optimize
+        from foamcgm.study.rounds import Plan
+
+        goal = Goal.parse(_names(minimize), _names(maximize), _names(limits), values or {})
+        plan = Plan(n, batch, origin, model, seed, jobs, runner)
+        return optimize(self._workspace(), plan, goal, name)
 
     def model(self, name: str | None = None, *, use_stale: bool = False) -> "Model":
         """A fitted surrogate, to predict with in memory: by default, the one fitted last."""

@@ -1,0 +1,1 @@
+"""Commands that choose designs and solve them in rounds."""
