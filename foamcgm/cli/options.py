@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 
-def _assignments(
+def assignments(
     _: click.Context, __: click.Parameter, words: tuple[str, ...]
 ) -> dict[str, list[float]]:
     values: dict[str, list[float]] = {}
@@ -27,7 +27,7 @@ values = click.option(
     "--set",
     "values",
     multiple=True,
-    callback=_assignments,
+    callback=assignments,
     metavar="KEY=VALUE",
     help="Fix a parameter or shape variable. Repeat it for every combination of several values.",
 )

@@ -117,10 +117,22 @@ class KernelRegressor:
             )
         return np.sqrt(variance)
 
-    def _cross(self, values: Array, settings: Array) -> tuple[Array, Array]:
-        """The kernel between values and the runs, and between each of the values and itself."""
+    def posterior(self, values: Array) -> list[tuple[Array, float]]:
+        """For each band of targets: the covariance (n, n) between the values, and the noise."""
+        bands = []
+        for settings, factor, scale in zip(self.settings, self.factors, self.scales, strict=True):
+            cross = self._cross(values, settings)[0]
+            explained = solve_triangular(factor, cross.T, lower=True, check_finite=False)
+            covariance = self._cross(values, settings, values)[0] - explained.T @ explained
+            bands.append((scale * covariance, float(scale * np.exp(settings[-1]))))
+        return bands
+
+    def _cross(
+        self, values: Array, settings: Array, others: Array | None = None
+    ) -> tuple[Array, Array]:
+        """The kernel between values and the runs, or others; and between each value and itself."""
         stretch = np.exp(settings[self.groups] / 2)
-        new, known = values * stretch, self.values * stretch
+        new, known = values * stretch, (self.values if others is None else others) * stretch
         g, lengths = new @ known.T, np.sum(new**2, axis=1)
         s = np.maximum(lengths[:, None] + np.sum(known**2, axis=1) - 2 * g, 0)
         weighted = list(zip(np.exp(settings[-len(self.TERMS) - 1 : -1]), self.TERMS, strict=True))

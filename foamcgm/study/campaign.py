@@ -19,6 +19,7 @@ from foamcgm.numerics.arrays import Array
 from foamcgm.study import records, snapshots, store, verdict
 from foamcgm.study.cases import CaseWriter
 from foamcgm.study.designs import BASELINE, DesignSet
+from foamcgm.study.predicted_start import PredictedStart
 from foamcgm.study.records import DONE
 from foamcgm.study.reference import Reference
 from foamcgm.study.results import Run
@@ -45,7 +46,8 @@ class Campaign:
         self.workspace, self.freshness = reference.workspace, reference.freshness
         self.writer = CaseWriter(reference, chosen)
         self.warm = self.workspace.settings.warm and chosen.name != BASELINE
-        self.steps = self.workspace.steps("warm" if self.warm else "solve")
+        self.predicted = PredictedStart(reference, chosen) if options.from_prediction else None
+        self.steps = self.workspace.steps("warm" if self.warm or self.predicted else "solve")
         self._inputs = {"set": chosen.identity, "solve_inputs": self.freshness.solve_inputs}
 
     @cached_property
@@ -139,6 +141,8 @@ class Campaign:
             self.writer.write(partial, number, points)
             if self.warm:
                 self._start_warm(number, partial)
+            if self.predicted:
+                self.predicted.write(number, partial / self.writer.start)
             if not (partial / "Allrun").exists():
                 scripts.write_allrun(partial, self.steps)
             store.write_manifest(partial / MARKER, self._inputs | {"facts": facts})
