@@ -3,6 +3,7 @@
 from foamcgm.cli import (
     campaign_commands,
     case_commands,
+    generator_commands,
     model_commands,
     model_text,
     search_commands,
@@ -12,6 +13,7 @@ from foamcgm.cli.command import main
 __all__ = [
     "campaign_commands",
     "case_commands",
+    "generator_commands",
     "main",
     "model_commands",
     "model_text",

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from foamcgm.cli import options
+from foamcgm.cli import generator_commands, options
 from foamcgm.cli.command import command
 from foamcgm.study import Study
 from foamcgm.study.results import Result
@@ -17,6 +17,9 @@ from foamcgm.study.results import Result
 @click.option(
     "--from", "origin", default="ffd", metavar="ffd|none|MODEL", help="Where the shapes come from."
 )
+@generator_commands.surfaces
+@generator_commands.reference
+@generator_commands.preserve
 @options.values
 @click.option("--table", type=options.EXISTING_FILE, metavar="CSV", help="One design for each row.")
 @click.option("--export", type=click.Choice(["stl", "obj"], False), help="Write the surfaces too.")
@@ -37,6 +40,9 @@ def sample(study: Study, **given: Any) -> Result:
 @click.option("--retry-failed", is_flag=True, help="Solve failed runs again.")
 @click.option(
     "--redo-stale", is_flag=True, help="Solve again the runs made before the case changed."
+)
+@click.option(
+    "--from-prediction", is_flag=True, help="Start each run from the latest surrogate's fields."
 )
 @options.use_stale
 def run(study: Study, **given: Any) -> Result:

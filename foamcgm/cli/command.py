@@ -23,7 +23,9 @@ from foamcgm.study.workspace import INSIDE
 
 
 class InOrderOfUse(click.Group):
-    ORDER = "setup init check sample train run import fit predict sensitivity refine optimize"
+    ORDER = (
+        "setup init check sample train run import compare fit predict sensitivity refine optimize"
+    )
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         first = [name for name in self.ORDER.split() if name in self.commands]

@@ -10,12 +10,13 @@ import meshio
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, blaming, shown
+from foamcgm.foam import polydata
 from foamcgm.foam.files import gunzip
 from foamcgm.geometry.polygons import Polygons
 from foamcgm.geometry.surface import Surface, area_vectors
 from foamcgm.numerics.arrays import Array, Index, offsets_of
 
-SUFFIXES = (".stl", ".obj", ".ply", ".vtk", ".vtu")
+SUFFIXES = (".stl", ".obj", ".ply", ".vtk", ".vtp", ".vtu")
 FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 SOLID = re.compile(rb"^[ \t]*solid\b[ \t]*([^\r\n]*)", re.M | re.I)
 VERTEX = re.compile(rb"vertex\s+(\S+\s+\S+\s+\S+)", re.I)
@@ -79,9 +80,9 @@ def _read_with_meshio(data: bytes, suffix: str) -> SurfaceFile:
     if suffix == ".obj":  # meshio insists on one normal and texture coordinate for each vertex
         data = re.sub(rb"(?m)^\s*v[nt]\s.*$", b"", data)
     if suffix == ".vtk" and re.search(rb"DATASET\s+POLYDATA", data[:500]):
-        raise FoamcgmError(
-            "meshio reads VTK unstructured grids, not polydata. Save it as PLY or STL."
-        )
+        return SurfaceFile(polydata.read_legacy(data), {})
+    if suffix == ".vtp":
+        data, suffix = polydata.as_unstructured(data), ".vtu"
     with tempfile.NamedTemporaryFile(suffix=suffix) as copy:
         Path(copy.name).write_bytes(data)
         try:
@@ -93,6 +94,12 @@ def _read_with_meshio(data: bytes, suffix: str) -> SurfaceFile:
     vertices = np.concatenate([sizes[:0], *(block.ravel() for block in blocks)]).astype(int)
     points = np.asarray(mesh.points, dtype=float).reshape(len(mesh.points), -1 if blocks else 0)
     return SurfaceFile(Surface(points[:, :3], Polygons(offsets_of(sizes), vertices)), {})
+
+
+def as_exported(surface: Surface, solids: Mapping[str, Index]) -> Surface:
+    """The triangles of its STL, in their order there. The surface's own points come first."""
+    parts = [surface.triangles[np.isin(surface.triangle_faces, one)] for one in solids.values()]
+    return Surface(surface.to_corners @ surface.points, Polygons.regular(np.vstack(parts)))
 
 
 def write_surface(

@@ -79,7 +79,7 @@ def embed(surface: Surface, lattice: Lattice) -> Ffd:
     moves = functions.any(axis=1)
     space = ShapeSpace(ShapeBasis(moving[moves], functions[moves]), directions)
     if thin and thin.radial is not None:
-        space = _revolve(space, thin, surface.points)
+        space = revolve(space, thin, surface.points)
     return Ffd(space, Lattice(box, reach), controls)
 
 
@@ -160,7 +160,7 @@ def _variables(
     return controls[acts], (moves[acts] * box.size) @ box.axes
 
 
-def _revolve(space: ShapeSpace, wedge: Slice, points: Array) -> ShapeSpace:
+def revolve(space: ShapeSpace, wedge: Slice, points: Array) -> ShapeSpace:
     """Add functions that open the wedge as points move outwards."""
     assert wedge.radial is not None
     basis = space.basis

@@ -54,7 +54,7 @@ class Morph:
         free = ~is_fixed & ~is_driven
         near, distance = near[free], distance[free]
 
-        inner = _interpolate_exactly(tree, functions, flat[near], distance, radius)
+        inner = interpolate_exactly(tree, functions, flat[near], distance, radius)
         if len(anchors):
             gap = KDTree(anchors, balanced_tree=False).query(flat[near], workers=-1)[0]
             inner *= _blend(np.asarray(gap), distance)[:, None]
@@ -103,7 +103,7 @@ def _within(points: Array, tree: KDTree, radius: float) -> tuple[Index, Array]:
     return candidates[distance < radius], distance[distance < radius]
 
 
-def _interpolate_exactly(
+def interpolate_exactly(
     tree: KDTree, values: Array, targets: Array, distance: Array, radius: float
 ) -> Array:
     """Interpolate from a spread subset of the tree's points, then add what that misses at the rest.

@@ -7,10 +7,12 @@ import numpy as np
 from foamcgm.errors import FoamcgmError
 from foamcgm.geometry.constraints import Constraint, Linear
 from foamcgm.geometry.space import ShapeSpace
-from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.arrays import Array, Mask
 
 TARGET = 2e-15  # where Gauss-Newton stops
 TOLERANCE = 1e-12  # what it must reach
+BINDING = 1e-12  # linear equations that the variables change by less are rounding noise
+LONGEST_STEP = 2.0  # of any one variable, plus its size: a nearly flat constraint asks for leaps
 MOST_STEPS = 40
 MOST_ROUNDS = 60
 
@@ -24,10 +26,10 @@ class Projector:
     def __init__(self, space: ShapeSpace, constraints: Mapping[str, Constraint]) -> None:
         self.space, self.constraints = space, dict(constraints)
         self._curved = [c for c in constraints.values() if not isinstance(c, Linear)]
-        linear = [c for c in constraints.values() if isinstance(c, Linear)]
+        self._linear = linear = [c for c in constraints.values() if isinstance(c, Linear)]
         residual, rows = (a[0] for a in self._linearise(linear, np.zeros((1, space.dimensions))))
         left, strength, right = np.linalg.svd(rows, full_matrices=False)
-        binding = strength > 10 * TARGET * strength.max(initial=0.1)
+        binding = strength > BINDING * strength.max(initial=0.1)
         self._normals = right[binding]
         self._offsets = -(residual @ left[:, binding]) / strength[binding]
 
@@ -39,9 +41,14 @@ class Projector:
 
     def normals(self, variables: Array) -> Array:
         """Rows that span the directions in which the constraints change: (n, rows, variables)."""
-        jacobian = self._along(self._linearise(self._curved, variables)[1])
+        jacobian = self.curved(variables)[1]
         linear = np.broadcast_to(self._normals, (len(variables), *self._normals.shape))
         return np.concatenate([linear, jacobian], axis=1)
+
+    def curved(self, variables: Array) -> tuple[Array, Array]:
+        """The residuals (n, equations) that are not linear, and their slopes along the others."""
+        residual, jacobian = self._linearise(self._curved, variables)
+        return residual, self.along(jacobian)
 
     def residuals(self, shapes: Array) -> dict[str, Array]:
         """The largest relative residual of each constraint, for shapes (n, functions, 3)."""
@@ -52,8 +59,9 @@ class Projector:
 
     def __call__(self, variables: Array) -> Array:
         """(designs, variables) -> the same, on the constraints."""
-        variables = self._solve(variables)
-        for name, residual in self.residuals(self.space.coefficients(variables)).items():
+        variables, met = self.attempt(variables)
+        failed = self.space.coefficients(variables[~met][:20])
+        for name, residual in self.residuals(failed).items():
             if not np.all(residual <= TOLERANCE):
                 raise FoamcgmError(
                     f"the constraint '{name}' cannot be met together with the others and the "
@@ -77,22 +85,30 @@ class Projector:
             "amplitude. Raise the amplitude, or ask for a smaller change."
         )
 
-    def _solve(self, variables: Array) -> Array:
-        variables = self._along(variables) + self._offsets @ self._normals
+    def attempt(self, variables: Array) -> tuple[Array, Mask]:
+        """As a call, but says which designs meet the constraints, and raises nothing."""
+        variables = self.along(variables) + self._offsets @ self._normals
+        errors = np.zeros(len(variables))
         active = np.arange(len(variables) if self._curved else 0)
         previous = np.full(len(active), np.inf)
         for _ in range(MOST_STEPS):
             if not len(active):
                 break
-            residual, jacobian = self._linearise(self._curved, variables[active])
-            error = np.abs(residual).max(axis=1)
+            residual, jacobian = self.curved(variables[active])
+            errors[active] = error = np.abs(residual).max(axis=1)
             at_rounding_level = (error < TOLERANCE / 10) & (error > previous / 2)
             going = np.isfinite(error) & (error > TARGET) & ~at_rounding_level
             active, previous = active[going], error[going]
-            variables[active] -= minimum_norm_step(self._along(jacobian[going]), residual[going])
-        return variables
+            steps = minimum_norm_step(jacobian[going], residual[going])
+            most = LONGEST_STEP + np.abs(variables[active]).max(axis=1, keepdims=True)
+            variables[active] -= steps / np.maximum(np.abs(steps / most).max(1, keepdims=True), 1)
+        errors[active] = np.abs(self.curved(variables[active])[0]).max(axis=1, initial=0)
+        shapes = self.space.coefficients(variables)
+        for constraint in self._linear:
+            errors = np.maximum(errors, np.abs(constraint(shapes)[0]).max(axis=1, initial=0))
+        return variables, errors <= TOLERANCE
 
-    def _along(self, vectors: Array) -> Array:
+    def along(self, vectors: Array) -> Array:
         """The part of vectors (..., variables) that the linear constraints allow."""
         return vectors - np.tensordot(vectors, self._normals.T, axes=1) @ self._normals
 
@@ -110,6 +126,8 @@ def minimum_norm_step(jacobian: Array, residual: Array) -> Array:
 
     jacobian: (designs, equations, variables); residual: (designs, equations).
     """
-    gram = jacobian @ jacobian.mT
-    multipliers = np.linalg.pinv(gram, rtol=1e-14, hermitian=True) @ residual[..., None]
-    return (jacobian.mT @ multipliers)[..., 0]
+    if jacobian.shape[1] == 1:
+        squared = np.einsum("nev,nev->ne", jacobian, jacobian)
+        return jacobian[:, 0] * (residual / np.where(squared > 0, squared, np.inf))
+    # Not by the Gram matrix: on a small part of a body, volume, centroid and inertia nearly agree.
+    return (np.linalg.pinv(jacobian, rtol=1e-9) @ residual[..., None])[..., 0]

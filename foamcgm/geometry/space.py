@@ -34,6 +34,11 @@ class ShapeBasis:
         functions[theirs] = self.functions[ours]
         return functions
 
+    def metric(self, areas: Array) -> Array:
+        """R (rows, functions): |R @ coefficients| is the root mean square move over the area."""
+        weights = np.sqrt(areas[self.moving] / areas.sum())
+        return np.linalg.qr(weights[:, None] * self.functions).R
+
     def same_as(self, other: "ShapeBasis") -> bool:
         return np.array_equal(self.moving, other.moving) and np.array_equal(
             self.functions, other.functions
@@ -75,6 +80,17 @@ class ShapeSpace:
     def pull_back(self, gradients: Array) -> Array:
         """Derivatives by coefficients (..., functions, 3) -> by variables (..., variables)."""
         return np.tensordot(gradients, self.directions, axes=((-2, -1), (1, 2)))
+
+
+def orthonormal(directions: Array, metric: Array, floor: float | None = None) -> Array:
+    """Orthonormal combinations of directions (n, functions, 3), the strongest first.
+
+    Leaves out those weaker than the floor: by default, a thousandth of the strongest.
+    """
+    rows = (metric @ directions).reshape(len(directions), 3 * len(metric))
+    left, strengths, _ = np.linalg.svd(rows, full_matrices=False)
+    kept = strengths > (floor or 1e-3 * strengths[0])
+    return np.tensordot((left[:, kept] / strengths[kept]).T, directions, axes=1)
 
 
 def spanning(displacements: Array, tolerance: float = 1e-13) -> tuple[ShapeBasis, Array]:

@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from foamcgm.geometry.integrals import Integrals, dot, doubled_areas
 from foamcgm.geometry.solid import MovingTriangles, enclosed_volume
 from foamcgm.geometry.space import ShapeBasis
 from foamcgm.geometry.surface import Surface, area_vectors
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.blocks import blocks
+
+MOST_FUNCTIONS = 260  # the tensor then takes 140 MB; past that, triangles are summed shape by shape
 
 
 class Volume:
@@ -19,10 +22,20 @@ class Volume:
 
     def __init__(self, surface: Surface, basis: ShapeBasis) -> None:
         solid = MovingTriangles.of(surface, basis, closed=True)
-        self.tensor = _volume_tensor(solid) / volume_scale(solid)
+        self._scale, self._sums = volume_scale(solid), None
+        if basis.count > MOST_FUNCTIONS:
+            self._sums = Integrals(solid, solid.corners.mean(axis=0), _tetrahedra)
+            return
+        self.tensor = _volume_tensor(solid) / self._scale
         self.tensor[-3:, -3:, -3:] = 0  # leaves the change, free of cancellation
 
     def __call__(self, coefficients: Array) -> tuple[Array, Array]:
+        if sums := self._sums:
+            change, gradient = sums.linearised(
+                coefficients,
+                lambda triangles, _: sums.to_corners(doubled_areas(triangles))[None] / 6,
+            )
+            return change / self._scale, gradient / self._scale
         shapes, size = len(coefficients), len(self.tensor)
         extended = np.concatenate([coefficients, np.broadcast_to(np.eye(3), (shapes, 3, 3))], 1)
         gradient = np.empty_like(extended)
@@ -42,6 +55,10 @@ def volume_scale(solid: MovingTriangles) -> float:
     area = np.linalg.norm(area_vectors(solid.whole), axis=-1).sum()
     volume = enclosed_volume(solid.whole)
     return volume if volume > 1e-5 * area**1.5 else 1e-3 * area**1.5
+
+
+def _tetrahedra(triangles: Array) -> Array:
+    return dot(triangles[0], doubled_areas(triangles)).sum(axis=0)[None] / 6
 
 
 def _volume_tensor(solid: MovingTriangles) -> Array:

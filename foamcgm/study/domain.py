@@ -117,8 +117,7 @@ class Domain:
     def metric(self) -> Array:
         """R (functions, functions): |R @ coefficients| is the root mean square displacement."""
         assert self.basis is not None
-        weights = np.sqrt(self.areas[self.basis.moving] / self.areas.sum())
-        return np.linalg.qr(weights[:, None] * self.basis.functions).R
+        return self.basis.metric(self.areas)
 
     def distances(self, shapes: Array) -> Array:
         return np.linalg.norm(self.metric() @ (shapes - self.shapes.mean(axis=0)), axis=(1, 2))

@@ -5,7 +5,7 @@ from pathlib import Path
 from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.study import store
 from foamcgm.study.freshness import Freshness
-from foamcgm.study.workspace import Workspace, listed
+from foamcgm.study.workspace import Caseless, Workspace, listed
 
 
 def model_folder(study: Path, name: str) -> Path:
@@ -41,3 +41,34 @@ def find_surrogate(workspace: Workspace, name: str | None, use_stale: bool) -> P
             "Undo the change, run and fit again, or pass --use-stale."
         )
     return folder
+
+
+def find_generator(workspace: Workspace, name: str | None) -> Path:
+    """By default, the one trained last."""
+    known = names_of(workspace.folder, surrogates=False)
+    if not known or name not in (None, *known):
+        raise FoamcgmError(
+            f"no generator '{name or ''}'. {suggest(name or '', known, 'The study has')} Train one "
+            "with `foamcgm train`."
+        )
+    folder = model_folder(workspace.folder, name or known[-1])
+    manifest = store.read_manifest(folder / "model.json")
+    if bool(manifest["surface"]) != isinstance(workspace, Caseless):
+        where = "without a case" if manifest["surface"] else "in a case"
+        raise FoamcgmError(
+            f"the generator '{folder.name}' was trained {where}. Train it again here."
+        )
+    if changes := changes_of(Freshness(workspace), manifest):
+        raise FoamcgmError(
+            f"the generator '{folder.name}' is stale: {listed(changes)} changed since it was "
+            "trained. Undo the change, or train it again."
+        )
+    return folder
+
+
+def changes_of(freshness: Freshness, manifest: store.Manifest) -> list[str]:
+    """What makes a model stale. A generator knows of shapes only."""
+    changes = freshness.model_changes(manifest)
+    if manifest["kind"] == "surrogate":
+        return changes
+    return [key for key in changes if not key.lower().startswith("parameters")]

@@ -5,22 +5,28 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foamcgm.errors import FoamcgmError, blaming, suggest
+from foamcgm.errors import FoamcgmError, blaming, shown, suggest
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.sampling import space_filling
 from foamcgm.study import parameters, store
+from foamcgm.study.bodies import Body
 from foamcgm.study.designs import BASELINE, Designs, DesignSet, default_set, identity_of, set_folder
 from foamcgm.study.freshness import Freshness
+from foamcgm.study.generator import load_generator
+from foamcgm.study.generator_results import SampledWithNotes
 from foamcgm.study.reference import Reference
 from foamcgm.study.results import Sampled
 from foamcgm.study.shapes import Shapes
-from foamcgm.study.sources import ShapeSource, shape_source
+from foamcgm.study.sources import Source, shape_source
 from foamcgm.study.spreadsheet import read_table
-from foamcgm.study.workspace import SETTINGS, Workspace, changed, listed
+from foamcgm.study.workspace import SETTINGS, Caseless, Workspace, changed, listed
+
+if TYPE_CHECKING:
+    from foamcgm.study.examples import Examples
 
 MOST_DESIGNS = 100_000
 DEFAULT_COUNT = 20
@@ -38,20 +44,26 @@ def sample(
     table: Path | None,
     export: str | None,
     overwrite: bool,
+    gather: Callable[[], "Examples"] | None = None,
 ) -> Sampled:
+    """`gather` supplies given shapes, which then take the place of the origin."""
     if name == BASELINE:
         raise FoamcgmError(f"'{BASELINE}' is the case as it is. Give the set another name.")
     if not 1 <= (DEFAULT_COUNT if count is None else count) <= MOST_DESIGNS or seed < 0:
         raise FoamcgmError(f"a set has 1 to {MOST_DESIGNS} designs, and a seed of 0 or more.")
     set_folder(workspace, name)
-    reference, settings = Reference(workspace), workspace.settings
-    source = shape_source(reference, origin)
+    if export not in (None, "stl", "obj"):
+        raise FoamcgmError(f"cannot export as '{export}'. Choose stl or obj.")
+    settings, examples = workspace.settings, gather() if gather else None
+    source, body, notes = _source(workspace, origin, examples)
+    if examples:
+        count = count or examples.count
     if source is None and not settings.parameters and not (origin == "none" and count == 1):
         raise FoamcgmError(f"nothing varies. Add `shape` or `parameters` to {SETTINGS}.")
     known = [*settings.parameters, *(source.names if source else [])]
     given = _given_columns(values, table, known)
     drawn = count is not None or not given
-    request = {
+    request: dict[str, Any] = {
         "count": count,
         "drawn": drawn and given.keys() <= settings.parameters.keys(),
         "ranges": {
@@ -61,24 +73,49 @@ def sample(
         "from": source.identity if source else "none",
         "given": store.digest(repr({key: column.tolist() for key, column in given.items()})),
     }
+    if examples:
+        request |= {"drawn": False, "files": examples.files}
     chosen = save_set(
         workspace,
         name,
         request,
         lambda: compose(workspace, source, count, seed, given),
-        source.shapes.names if source else [],
+        body.names if body else [],
         overwrite,
     )
-    if export:
-        _export(reference, chosen, export)
+    if export or isinstance(workspace, Caseless):
+        with blaming("--export"):
+            _export(workspace, body or Shapes(Reference(workspace)), chosen, export or "stl")
     residuals = source.residuals(chosen.designs) if source else {}
     folder = set_folder(workspace, name)
-    return Sampled(name, chosen.designs.count, folder, list(settings.parameters), residuals)
+    if isinstance(workspace, Caseless):
+        notes = [*notes, f"Wrote {shown(folder)}/*.{export or 'stl'}"]
+    made = name, chosen.designs.count, folder, list(settings.parameters), residuals
+    return SampledWithNotes(*made, notes)
+
+
+def _source(
+    workspace: Workspace, origin: str, examples: "Examples | None"
+) -> tuple[Source | None, Body | None, list[str]]:
+    """With what it shapes, and what the user should know of it."""
+    if examples:
+        from foamcgm.study.examples import SurfaceSource  # meshio is slow to import
+
+        if origin != "ffd":
+            raise FoamcgmError("take the shapes from one place: drop --from or --surfaces.")
+        given = SurfaceSource(examples, f"surfaces {examples.identity}", examples.count)
+        return given, examples.body, examples.notes
+    if origin in ("ffd", "none"):
+        source = shape_source(Reference(workspace), origin)
+        return source, source.shapes if source else None, []
+    generator = load_generator(workspace, origin)
+    collapse = generator.manifest["quality"]["collapse"]
+    return generator, generator.shapes, [f"'{origin}' has collapsed: {collapse}."] * bool(collapse)
 
 
 def compose(
     workspace: Workspace,
-    source: ShapeSource | None,
+    source: Source | None,
     count: int | None,
     seed: int,
     given: Mapping[str, Array],
@@ -207,20 +244,15 @@ def _given_columns(values: Values, table: Path | None, known: list[str]) -> dict
     return columns | {key: np.tile(grid[:, place], rows) for place, key in enumerate(values)}
 
 
-def _export(reference: Reference, chosen: DesignSet, suffix: str) -> None:
+def _export(workspace: Workspace, body: Body, chosen: DesignSet, suffix: str) -> None:
     from foamcgm.foam.surfaces import write_surface  # meshio is slow to import
 
-    if suffix not in ("stl", "obj"):
-        raise FoamcgmError(f"cannot export as '{suffix}'. Choose stl or obj.")
-    with blaming("--export"):
-        shapes = Shapes(reference, chosen.patches)
-    surface = shapes.surface
-    workspace, designs = reference.workspace, chosen.designs
+    surface, designs = body.surface, chosen.designs
     for number in range(designs.count):
         points = surface.points
         if designs.basis:
             points = designs.basis.deform(points, designs.coefficients[number])
         path = set_folder(workspace, chosen.name) / f"{store.design_id(number)}.{suffix}"
         with store.new_file(path) as partial:
-            write_surface(partial, surface, points, shapes.solids)
+            write_surface(partial, surface, points, body.solids)
         workspace.progress("Exporting", number + 1, designs.count, "")

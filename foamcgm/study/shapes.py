@@ -61,9 +61,11 @@ class Shapes:
             box = self.settings.box or Box.around(self.surface)
             return embed(self.surface, Lattice(box, self.settings.reach))
 
+    def constraints(self, basis: ShapeBasis) -> dict[str, Constraint]:
+        return bind_constraints(self.settings.constraints, self.surface, basis)
+
     def projector(self, space: ShapeSpace) -> Projector:
-        constraints = bind_constraints(self.settings.constraints, self.surface, space.basis)
-        return Projector(space, constraints)
+        return Projector(space, self.constraints(space.basis))
 
     def morph(self, basis: ShapeBasis) -> Morph:
         """Kept on disk: every command that writes a mesh needs it."""
@@ -111,7 +113,7 @@ def _check_options(chosen: ConstraintSettings, accepted: list[inspect.Parameter]
         raise FoamcgmError(f"unknown key '{key}'. {suggest(key, names, 'Its keys are')}")
     for option in accepted:
         if option.default is option.empty and option.name not in chosen.options:
-            raise FoamcgmError(
-                f"it needs the key '{option.name}'. Write it as "
-                f"constraints {{ NAME {{ type {chosen.kind}; {option.name} ...; }} }}."
-            )
+            form = f"constraints {{ NAME {{ type {chosen.kind}; {option.name} ...; }} }}"
+            if chosen.place.startswith("--"):
+                form = f'{chosen.place} "{chosen.kind} {option.name}=..."'
+            raise FoamcgmError(f"it needs the key '{option.name}'. Write it as {form}.")

@@ -10,15 +10,24 @@ from foamcgm.errors import FoamcgmError, blaming
 from foamcgm.geometry.projection import Projector
 from foamcgm.numerics.arrays import Array
 from foamcgm.study.designs import Designs
+from foamcgm.study.generator import in_case
 from foamcgm.study.reference import Reference
 from foamcgm.study.shapes import Shapes
 
 
-class ShapeSource(Protocol):
-    shapes: Shapes
-    names: list[str]  # of the variables
-    identity: str
-    count: int | None  # if it has only so many shapes
+class Source(Protocol):
+    @property
+    def names(self) -> list[str]:
+        """Of the variables."""
+        ...
+
+    @property
+    def identity(self) -> str: ...
+
+    @property
+    def count(self) -> int | None:
+        """If it has only so many shapes."""
+        ...
 
     def spread(self, unit: Array) -> Array:
         """Points of the unit cube -> variables, as they are distributed."""
@@ -29,6 +38,13 @@ class ShapeSource(Protocol):
     ) -> Designs: ...
 
     def residuals(self, designs: Designs) -> dict[str, float]: ...
+
+
+class ShapeSource(Source, Protocol):
+    """A source of shapes for the patches of a case."""
+
+    @property
+    def shapes(self) -> Shapes: ...
 
 
 class FfdSource:
@@ -72,4 +88,4 @@ def shape_source(reference: Reference, origin: str) -> ShapeSource | None:
         return None
     if origin == "ffd":
         return FfdSource(Shapes(reference))
-    raise FoamcgmError(f"no model '{origin}'.")
+    return in_case(reference, origin)

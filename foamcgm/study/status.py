@@ -4,6 +4,7 @@ from collections import Counter
 
 from foamcgm.study import records, store
 from foamcgm.study.freshness import Freshness
+from foamcgm.study.models import changes_of
 from foamcgm.study.records import DONE
 from foamcgm.study.results import ModelStatus, SetStatus, Status
 from foamcgm.study.store import Manifest
@@ -24,7 +25,7 @@ def status(workspace: Workspace) -> Status:
         freshness.reference_changes(),
         sets,
         [
-            ModelStatus(name, model["kind"], model["summary"], freshness.model_changes(model))
+            ModelStatus(name, model["kind"], model["summary"], changes_of(freshness, model))
             for name, model in models.items()
         ],
     )

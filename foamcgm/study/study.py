@@ -4,17 +4,21 @@ Each method imports what it needs, so that `status` and `--help` start at once.
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from foamcgm.errors import FoamcgmError
-from foamcgm.study import results
-from foamcgm.study.workspace import Progress, Workspace
+from foamcgm.study import results, store
+from foamcgm.study.workspace import Caseless, Progress, Workspace, is_case
 
 if TYPE_CHECKING:
     from foamcgm.study import search_results
+    from foamcgm.study.bodies import Body
     from foamcgm.study.designs import DesignSet
+    from foamcgm.study.examples import Examples
+    from foamcgm.study.generator import ShapeGenerator
+    from foamcgm.study.generator_results import Compared, Trained
     from foamcgm.study.model import Model
 
 PathLike = str | os.PathLike[str]
@@ -33,6 +37,12 @@ class Study:
 
     def _workspace(self) -> Workspace:
         return Workspace(self.case, self._progress)
+
+    def _anywhere(self, surfaces: PathLike | None = None) -> Workspace:
+        """A study of surface files needs no case."""
+        if not is_case(self.case) and (surfaces or (self.case / store.FOLDER).is_dir()):
+            return Caseless(self.case, self._progress)
+        return self._workspace()
 
     def setup(self) -> results.SetUp:
         """Find OpenFOAM, or install one for this user."""
@@ -83,14 +93,55 @@ class Study:
         table: PathLike | None = None,
         export: str | None = None,
         overwrite: bool = False,
+        surfaces: PathLike | None = None,
+        reference: PathLike | None = None,
+        preserve: Sequence[str] = (),
     ) -> results.Sampled:
         """Make a set of designs. `origin` is ffd, none, or the name of a trained generator."""
         from foamcgm.study.sampling import sample
 
+        needs_case = origin in ("ffd", "none") and not surfaces
+        workspace = self._workspace() if needs_case else self._anywhere(surfaces)
+        given = surfaces or reference or preserve
+        gather = _gatherer(workspace, (), surfaces, reference, preserve) if given else None
         rows = Path(table) if table else None
         return sample(
-            self._workspace(), n, name, seed, origin, values or {}, rows, export, overwrite
+            workspace, n, name, seed, origin, values or {}, rows, export, overwrite, gather
         )
+
+    def train(
+        self,
+        kind: str,
+        on: Sequence[str] = (),
+        *,
+        surfaces: PathLike | None = None,
+        reference: PathLike | None = None,
+        preserve: Sequence[str] = (),
+        name: str | None = None,
+        latent: int | None = None,
+        epochs: int | None = None,
+        seed: int = 0,
+        preset: str = "default",
+    ) -> "Trained":
+        """Train a generator of shapes on some sets, or on a folder of surfaces."""
+        from foamcgm.study.generator_training import TrainOptions, train
+
+        workspace = self._anywhere(surfaces)
+        options = TrainOptions(kind.lower(), latent, seed, _is_paper(preset), epochs)
+        gather = _gatherer(workspace, on, surfaces, reference, preserve)
+        return train(workspace, name or options.kind, options, gather)
+
+    def generator(self, name: str | None = None) -> "ShapeGenerator[Body]":
+        """A trained generator, to encode, decode and interpolate with: by default, the latest."""
+        from foamcgm.study.generator import load_generator
+
+        return load_generator(self._anywhere(), name)
+
+    def compare(self, first: str, second: str, *, use_stale: bool = False) -> "Compared":
+        """The Jensen-Shannon distance of each solved output between two sets, with its floor."""
+        from foamcgm.study.comparing import compare
+
+        return compare(self._workspace(), first, second, use_stale)
 
     def morph(
         self, design: str | None = None, *, restore: bool = False, use_stale: bool = False
@@ -242,13 +293,13 @@ class Study:
         """A stored set."""
         from foamcgm.study.designs import DesignSet
 
-        return DesignSet.load(self._workspace(), name)
+        return DesignSet.load(self._anywhere(), name)
 
     def status(self) -> results.Status:
         """What exists, what failed, and what is stale."""
         from foamcgm.study.status import status
 
-        return status(self._workspace())
+        return status(self._anywhere())
 
     def clean(
         self, sets: Sequence[str] = (), *, failed: bool = False, everything: bool = False
@@ -262,6 +313,20 @@ class Study:
 def _names(names: Sequence[str | int]) -> list[str]:
     """One name may be given without a list around it."""
     return [names] if isinstance(names, str) else list(map(str, names))
+
+
+def _gatherer(
+    workspace: Workspace,
+    on: Sequence[str],
+    surfaces: PathLike | None,
+    reference: PathLike | None,
+    preserve: Sequence[str],
+) -> Callable[[], "Examples"]:
+    """Reading shapes takes time, so it waits until the other options have been checked."""
+    from foamcgm.study.generator_training import examples_of
+
+    folder, file = (Path(path) if path else None for path in (surfaces, reference))
+    return lambda: examples_of(workspace, _names(on), folder, file, _names(preserve))
 
 
 def _is_paper(preset: str) -> bool:

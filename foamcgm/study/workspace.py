@@ -32,7 +32,7 @@ class Workspace:
         """`settings` stand in for the file while `init` is still composing it."""
         self.case, self.progress, self._given = case, progress, settings
         self.folder = case / store.FOLDER
-        if not (case / "system/controlDict").is_file():
+        if not (is_case(case) or isinstance(self, Caseless)):
             raise FoamcgmError(
                 f"no OpenFOAM case in {case}: there is no system/controlDict. Go to a case, pass "
                 "--case DIR, or create one with `foamcgm init --template airfoil`."
@@ -89,6 +89,17 @@ class Workspace:
     def file_inputs(self, files: Iterable[str]) -> Inputs:
         paths = {file: self.case / file for file in files}
         return {file: store.file_digest(path) for file, path in paths.items() if path.is_file()}
+
+
+class Caseless(Workspace):
+    """A study of surface files alone, in a folder that is no case. It has no settings."""
+
+    def __init__(self, folder: Path, progress: Progress) -> None:
+        super().__init__(folder, progress, Dictionary())
+
+
+def is_case(folder: Path) -> bool:
+    return (folder / "system/controlDict").is_file()
 
 
 def files_under(case: Path, name: str) -> Iterator[str]:

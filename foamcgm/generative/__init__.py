@@ -1,0 +1,1 @@
+"""Generators of shapes that meet their constraints exactly, on plain arrays."""

@@ -1,0 +1,64 @@
+"""Measures a generator's shapes against those it learnt from."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from foamcgm.generative.family import Family
+from foamcgm.generative.likeness import Likeness
+from foamcgm.geometry.properties import measures
+from foamcgm.geometry.space import ShapeBasis
+from foamcgm.numerics.arrays import Array
+from foamcgm.study.comparing import comparison
+from foamcgm.study.examples import Examples
+from foamcgm.study.generator_results import GeneratorQuality
+from foamcgm.study.shapes import Shapes
+from foamcgm.study.workspace import Progress
+
+SAMPLES = 1000
+MESHES = 100
+CONSTANT = 1e-10  # of the area, or of the largest inertia component
+
+
+def assess(
+    examples: Examples, family: Family, scores: Array, progress: Progress
+) -> tuple[GeneratorQuality, dict[str, Array]]:
+    """From the scores of generated shapes. Also returns each measure, shape by shape."""
+    body, basis, generated = examples.body, family.space.basis, family.space.coefficients(scores)
+    progress("Measuring shapes", 0, 1, "")
+    both = measures(body.surface, basis, np.concatenate([examples.shapes, generated]))
+    progress("Measuring shapes", 1, 1, "")
+    nearest = family.scale * cdist(scores, family.scores).min(axis=1)
+    arrays, compared = {"generated/nearest": nearest}, {}
+    for name, values in both.items():
+        training, made = np.split(values, [examples.count])
+        arrays |= {f"training/{name}": training, f"generated/{name}": made}
+        size = max(
+            np.abs(v).max() for key, v in both.items() if (key == "area") == (name == "area")
+        )
+        if np.ptp(training) > CONSTANT * size:
+            compared[name] = comparison(training, made)
+    likeness, residuals = Likeness.of(family.scores, scores), family.projector.residuals(generated)
+    valid = (
+        valid_meshes(body, basis, generated[:MESHES], progress) if isinstance(body, Shapes) else []
+    )
+    quality = GeneratorQuality(
+        samples=len(scores),
+        measures=compared,
+        constant=[name for name in both if name not in compared],
+        **vars(likeness),
+        nearest=float(np.median(nearest)),
+        residuals={name: float(values.max()) for name, values in residuals.items()},
+        meshes=len(valid),
+        valid_meshes=sum(valid),
+        collapse=likeness.collapse,
+    )
+    return quality, arrays
+
+
+def valid_meshes(body: Shapes, basis: ShapeBasis, shapes: Array, progress: Progress) -> list[bool]:
+    morph, valid = body.morph(basis), []
+    gate = body.gate(morph)
+    for shape in shapes:
+        valid.append(gate.judge(morph.apply(body.mesh.points, shape)).fault is None)
+        progress("Checking meshes", len(valid), len(shapes), "")
+    return valid
