@@ -21,7 +21,17 @@ MESHERS = re.compile(
 # These change the initial fields along with the mesh.
 FIELD_CHANGERS = re.compile(r"createBaffles|changeDictionary|subsetMesh|stitchMesh|mapFields\w*")
 PARALLEL_ONLY = ("decomposePar", "redistributePar", "reconstructPar", "reconstructParMesh")
-LAUNCHERS = ("runApplication", "runParallel", "mpirun", "mpiexec", "then", "else", "do", "exec")
+LAUNCHERS = (
+    "runApplication",
+    "runParallel",
+    "mpirun",
+    "mpiexec",
+    "srun",
+    "then",
+    "else",
+    "do",
+    "exec",
+)
 VALUED_OPTIONS = ("-s", "-suffix", "-n", "-np", "-decomposeParDict")
 APPLICATION = re.compile(r"\$\(\s*getApplication\s*\)|`getApplication`|\$\{?application\}?")
 

@@ -14,6 +14,7 @@ from typing import Any
 from foamcgm.errors import RunFailure
 from foamcgm.foam import scripts
 from foamcgm.foam.fields import read_field, write_field
+from foamcgm.foam.parallel import parallel_steps, set_subdomains
 from foamcgm.foam.process import Processes
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import records, snapshots, store, verdict
@@ -22,12 +23,16 @@ from foamcgm.study.designs import BASELINE, DesignSet
 from foamcgm.study.predicted_start import PredictedStart
 from foamcgm.study.records import DONE
 from foamcgm.study.reference import Reference
+from foamcgm.study.restarting import remaining_steps
 from foamcgm.study.results import Run
 from foamcgm.study.steps import run_steps
+from foamcgm.study.store import Manifest
 from foamcgm.study.workspace import changed, listed
 
 MARKER = ".foamcgm.json"  # in a run's folder, while no step of ours is at work there
+BEGUN = ".foamcgm-begun.json"  # the same, while our steps are at work
 NEARLY_FULL = 1 << 22
+GRACE = 3  # seconds in which a scheduler's signal, having killed the solver, reaches us too
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Options:
     redo_stale: bool = False
     use_stale: bool = False
     from_prediction: bool = False
+    in_job: bool = False  # of a scheduler, which may cut a run off and start it again
 
 
 class Campaign:
@@ -47,12 +53,30 @@ class Campaign:
         self.writer = CaseWriter(reference, chosen)
         self.warm = self.workspace.settings.warm and chosen.name != BASELINE
         self.predicted = PredictedStart(reference, chosen) if options.from_prediction else None
-        self.steps = self.workspace.steps("warm" if self.warm or self.predicted else "solve")
+        settings, self.solver = self.workspace.settings, self.workspace.control.application
+        serial = self.workspace.steps("warm" if self.warm or self.predicted else "solve")
+        self.steps = parallel_steps(serial, self.solver, settings.ranks, settings.cluster.launcher)
         self._inputs = {"set": chosen.identity, "solve_inputs": self.freshness.solve_inputs}
 
     @cached_property
     def processes(self) -> Processes:
         return self.workspace.processes()
+
+    def run_folder(self, number: int) -> Path:
+        return records.run_folder(self.workspace, self.chosen.name, number)
+
+    def forget_failure(self, number: int) -> None:
+        """So that the run counts as not begun."""
+        record = records.read_record(self.workspace, self.chosen.name, number)
+        if record and record["state"] != DONE:
+            store.remove(self.run_folder(number) / MARKER)
+            store.remove(records.snapshot_folder(self.workspace, self.chosen.name, number))
+
+    def give_up(self, number: int, failure: RunFailure, facts: Manifest | None = None) -> Run:
+        snapshot = records.snapshot_folder(self.workspace, self.chosen.name, number)
+        with store.new_folder(snapshot) as partial:
+            facts = (facts or {}) | records.failed(self.workspace, failure)
+            return self._record(number, partial, facts)
 
     def settled(self, number: int) -> Run | None:
         """The run, if there is nothing to do for it or nothing that was asked for."""
@@ -86,7 +110,7 @@ class Campaign:
 
     def _execute(self, number: int) -> Run:
         started, id_ = time.perf_counter(), store.design_id(number)
-        case = records.run_folder(self.workspace, self.chosen.name, number)
+        case = self.run_folder(number)
         snapshot = records.snapshot_folder(self.workspace, self.chosen.name, number)
         for path in (case, snapshot):
             store.remove_leftovers(path)
@@ -103,13 +127,17 @@ class Campaign:
                         raise
             if self.options.collect_only:
                 return Run(id_, "pending", "there is no solved case to collect.")
-            facts = self._prepare(number, case, points)
-            if self.options.prepare_only:
-                return Run(id_, "prepared")
-            (case / MARKER).unlink()
-            run_steps(self.processes, self.steps, case, self.workspace.settings.time_limit)
+            if self.options.in_job and self._is_current(case / BEGUN) and self._went_on(case):
+                facts = store.read_manifest(case / BEGUN)["facts"]
+            else:
+                facts = self._prepare(number, case, points)
+                if self.options.prepare_only:
+                    return Run(id_, "prepared")
+                (case / MARKER).rename(case / BEGUN)
+                run_steps(self.processes, self.steps, case, self.workspace.settings.time_limit)
             facts["seconds"] = time.perf_counter() - started
             store.write_manifest(case / MARKER, self._inputs | {"facts": facts})
+            (case / BEGUN).unlink()
             return self._collect(number, case, points, facts)
         except RunFailure as failure:
             if shutil.disk_usage(self.workspace.folder).free < NEARLY_FULL:
@@ -117,12 +145,28 @@ class Campaign:
                 raise OSError(errno.ENOSPC, "No space left on device", str(case)) from None
             if self.options.collect_only and not verdict.solver_log(case, ""):
                 return Run(id_, "prepared", failure.reason)
-            facts |= records.failed(self.workspace, failure)
-            with store.new_folder(snapshot) as partial:
-                return self._record(number, partial, facts)
+            time.sleep(GRACE * self.options.in_job)
+            (case / BEGUN).unlink(missing_ok=True)
+            return self.give_up(number, failure, facts)
+
+    def _went_on(self, case: Path) -> bool:
+        """Whether a run that was cut off could be solved to its end from its last written time."""
+        steps = remaining_steps(case, self.reference.mesh, self.steps, self.solver)
+        for log in case.glob(f"log.{self.solver}*") if steps else ():
+            log.rename(case / f"cut-off.{log.stat().st_mtime_ns}.{log.name}")
+        try:
+            run_steps(self.processes, steps, case, self.workspace.settings.time_limit)
+        except RunFailure as failure:
+            if failure.kind != "crashed":
+                raise
+            time.sleep(GRACE)
+            return False
+        return bool(steps)
 
     def _is_collectable(self, number: int) -> bool:
-        marker = records.run_folder(self.workspace, self.chosen.name, number) / MARKER
+        return self._is_current(self.run_folder(number) / MARKER)
+
+    def _is_current(self, marker: Path) -> bool:
         if not marker.is_file():
             return False
         manifest = store.read_manifest(marker)
@@ -143,6 +187,8 @@ class Campaign:
                 self._start_warm(number, partial)
             if self.predicted:
                 self.predicted.write(number, partial / self.writer.start)
+            if self.workspace.settings.ranks > 1:
+                set_subdomains(partial, self.workspace.settings.ranks)
             if not (partial / "Allrun").exists():
                 scripts.write_allrun(partial, self.steps)
             store.write_manifest(partial / MARKER, self._inputs | {"facts": facts})

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.study import records, store
+from foamcgm.study.disk import size_of
+from foamcgm.study.jobs import in_the_queue
 from foamcgm.study.records import DONE
 from foamcgm.study.results import Cleaned
 from foamcgm.study.status import is_running
@@ -21,6 +23,8 @@ def clean(workspace: Workspace, sets: Sequence[str], failed: bool, everything: b
     doomed: list[Path] = []
     for name in sets or known:
         found = records.read_records(workspace, name)
+        if everything and in_the_queue(workspace, name):
+            raise FoamcgmError(f"'{name}' has jobs in the queue. Cancel them first.")
         for id_ in filter(str.isdecimal, store.names_in(folder / "runs" / name)):
             state = found.get(int(id_), {}).get("state")
             if is_running(workspace, name, id_):
@@ -33,7 +37,7 @@ def clean(workspace: Workspace, sets: Sequence[str], failed: bool, everything: b
 
         if not sets and is_morphed(workspace):
             raise FoamcgmError("the case's mesh is morphed. Run `foamcgm morph --restore` first.")
-        kinds = ("snapshots", "runs", "predictions", "designs")
+        kinds = ("snapshots", "runs", "predictions", "jobs", "designs")
         doomed = [folder / kind / name for name in sets for kind in kinds] if sets else [folder]
     elif not sets:
         doomed.append(folder / "cache")
@@ -44,12 +48,7 @@ def clean(workspace: Workspace, sets: Sequence[str], failed: bool, everything: b
         if os.path.lexists(path)
         and (path == folder or path.parent.resolve().is_relative_to(folder.resolve()))
     ]
-    freed = sum(map(_size, inside))
+    freed = sum(map(size_of, inside))
     for path in inside:
         store.remove(path)
     return Cleaned(len(inside), freed)
-
-
-def _size(path: Path) -> int:
-    walk = () if path.is_symlink() else os.walk(path)
-    return sum(Path(folder, file).lstat().st_size for folder, _, files in walk for file in files)

@@ -6,7 +6,18 @@ from typing import Self
 
 from foamcgm.study.section import Section
 
-KEYS = ("queue", "account", "wallTime", "setup", "runsPerJob", "maxJobs", "poll", "options")
+KEYS = (
+    "queue",
+    "account",
+    "wallTime",
+    "setup",
+    "runsPerJob",
+    "maxJobs",
+    "ranksPerNode",
+    "launcher",
+    "poll",
+    "options",
+)
 CLOCK = re.compile(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)")
 
 
@@ -18,6 +29,8 @@ class ClusterSettings:
     setup: tuple[str, ...]  # shell lines that start each job
     runs_per_job: int
     most_jobs: int
+    ranks_per_node: int | None  # by default, one node holds all
+    launcher: str
     poll: float  # seconds
     options: dict[str, str]  # for the scheduler, such as mem or constraint
 
@@ -32,6 +45,10 @@ class ClusterSettings:
             setup=section.words("setup"),
             runs_per_job=round(section.optional("runsPerJob", 1) or 1),
             most_jobs=round(section.optional("maxJobs", 1) or 100),
+            ranks_per_node=round(section.number("ranksPerNode", 1))
+            if "ranksPerNode" in section
+            else None,
+            launcher=section.word("launcher") if "launcher" in section else "mpirun -np RANKS",
             poll=section.optional("poll", 0.1) or 30.0,
             options={key: options.word(key) for key in options.entries},
         )

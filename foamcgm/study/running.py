@@ -10,6 +10,7 @@ from foamcgm.errors import FoamcgmError
 from foamcgm.study import records, store
 from foamcgm.study.campaign import Campaign, Options
 from foamcgm.study.designs import BASELINE, DesignSet, default_set, set_folder
+from foamcgm.study.disk import refuse_if_too_large
 from foamcgm.study.records import DONE
 from foamcgm.study.reference import Reference
 from foamcgm.study.results import Detached, Runs
@@ -34,6 +35,9 @@ def run(
     settled = {number: campaign.settled(number) for number in chosen.numbers(only)}
     runs = {run.id: run for run in settled.values() if run}
     todo = [number for number, run in settled.items() if run is None]
+    if todo and not options.collect_only:
+        fresh = sum(not campaign.run_folder(number).exists() for number in todo)
+        refuse_if_too_large(reference, name, fresh, solving=not options.prepare_only)
     if todo and campaign.warm and not options.collect_only:
         baseline = run(workspace, BASELINE, 1, runner, [], Options(redo_stale=True)).runs[0]
         if baseline.state != DONE:

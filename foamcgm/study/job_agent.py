@@ -1,0 +1,63 @@
+"""The two programs behind a cluster runner: one submits recorded jobs, one is the job."""
+
+import signal
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from foamcgm.errors import FoamcgmError
+from foamcgm.study import store
+from foamcgm.study.jobs import Job, job_folder, recorded
+from foamcgm.study.scheduler import Scheduler
+from foamcgm.study.workspace import Workspace
+
+
+def submit(workspace: Workspace, name: str) -> None:
+    folder, settings = job_folder(workspace, name), workspace.settings
+    with store.lock(workspace.folder, "jobs", name):
+        waiting = [job for job in recorded(folder) if job.id is None]
+        for place, job in enumerate(waiting):
+            script, title = job.path(folder, ".sh"), f"foamcgm-{name}-{job.key}"
+            try:
+                id_ = Scheduler(job.runner, folder).submit(
+                    script, title, settings.cluster, settings.ranks
+                )
+            except FoamcgmError:
+                for refused in waiting[place:]:
+                    refused.path(folder).unlink()
+                raise
+            replace(job, id=id_).save(folder)
+
+
+def work(workspace: Workspace, name: str, key: str) -> None:
+    from foamcgm.study.campaign import Campaign, Options
+    from foamcgm.study.designs import DesignSet
+    from foamcgm.study.reference import Reference
+    from foamcgm.study.running import write_outputs
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    job, chosen = (
+        Job.load(job_folder(workspace, name) / f"{key}.json"),
+        DesignSet.load(workspace, name),
+    )
+    campaign = Campaign(Reference(workspace), chosen, replace(Options(**job.options), in_job=True))
+    for run in filter(None, map(campaign.execute, job.numbers)):
+        print(f"{name}/{run.id} {run.remark}", flush=True)
+    write_outputs(workspace, chosen)
+
+
+def main(action: str, case: str, *words: str) -> None:
+    try:
+        workspace = Workspace(Path(case), lambda *_: None)
+        if action == "submit":
+            submit(workspace, *words)
+        else:
+            work(workspace, *words)
+    except (FoamcgmError, OSError) as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit("The scheduler ended this job.")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
