@@ -134,6 +134,7 @@ def _calibrated_deviation(snapshots: Snapshots, validation: Validation, to_modes
     runs, squares = len(errors), errors**2
     others = np.maximum(squares.sum(axis=0) - squares, 1e-300) / (runs - 1)
     measured = np.quantile(np.sqrt(squares / others), COVERAGE) / COVERAGE_WIDTH
-    # A quantile of few runs is noisy, so it is drawn towards the normal distribution's.
+    # A quantile of few runs is noisy, so it is drawn towards the normal distribution's. That is
+    # widened, as the errors of the method that did best on so few runs understate its next.
     trust = errors.size / (errors.size + 100)
-    return deviation * (trust * measured + (1 - trust) * (1 + 1.5 / runs))
+    return deviation * (trust * measured + (1 - trust) * (1 + 4 / runs))

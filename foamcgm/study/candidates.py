@@ -14,7 +14,7 @@ from foamcgm.study.goal import Goal, Limit
 from foamcgm.study.rounds import Rounds
 
 OPTIMISM = (0.0, 1.5, -1.5, 4.0)  # standard deviations taken off the objective, in turn
-CAUTION = (0.7, 0.3, 1.5, 0.0)  # and kept clear of each limit
+CAUTION = (1.5, 1.0, 2.5, 0.5)  # and kept clear of each limit
 TRUST = 1.4  # times the farthest run from the runs' mean shape
 TAIL = 1e-3  # of each variable's distribution, on either side, is not searched
 SAME = 0.01  # designs nearer than this, over the runs' usual distance from their mean, are one

@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+
+from foamcgm import FoamcgmError
+from foamcgm.numerics.sampling import space_filling
+from foamcgm.plugins import load
+from foamcgm.rom.active import active_subspace, gradients_of
+from foamcgm.rom.kernels import Gpr, Rbf
+from foamcgm.rom.regressor import Inputs, arrays_of
+from foamcgm.rom.selection import most_informative
+from foamcgm.rom.surrogate import COVERAGE_WIDTH, fit_surrogate
+
+BOTH = {"rbf": Rbf, "gpr": Gpr}
+PLACES = np.linspace(0, 1, 200)
+
+
+def points(count, dimensions=3, seed=0):
+    return 2 * space_filling(count, dimensions, seed) - 1
+
+
+def bump(x):
+    """A field whose height, place and width follow three variables."""
+    height, place, width = x.T[:, :, None]
+    return 10 + (2 + height) * np.exp(-(((PLACES - 0.5 - 0.1 * place) / (0.2 + 0.05 * width)) ** 2))
+
+
+def error_of(surrogate, x, truth):
+    return np.linalg.norm(surrogate.predict(x) - truth) / np.linalg.norm(truth - surrogate.mean)
+
+
+@pytest.mark.parametrize("method", ["rbf", "gpr", "active", "nn"])
+def test_every_regressor_learns_a_smooth_field_and_survives_saving(method):
+    x, new, kind = points(60), points(200, seed=1), load("regressor", method)
+    surrogate = fit_surrogate(Inputs.of(x), bump(x), {method: kind})
+    assert error_of(surrogate, new, bump(new)) < 0.1
+    assert 0.4 < surrogate.score.error / error_of(surrogate, new, bump(new)) < 2.5
+    loaded = kind(**arrays_of(surrogate.regressor))
+    np.testing.assert_allclose(loaded.predict(new), surrogate.regressor.predict(new), atol=1e-9)
+
+
+def test_too_few_modes_show_as_truncation():
+    x = points(50)
+    score = fit_surrogate(Inputs.of(x), bump(x), BOTH, rank=2).score
+    energy = np.linalg.svd(bump(x) - bump(x).mean(axis=0), compute_uv=False) ** 2
+    assert score.truncation == pytest.approx(np.sqrt(1 - energy[:2].sum() / energy.sum()), rel=0.15)
+    assert score.regression < score.truncation / 5
+    assert score.error == pytest.approx(np.hypot(score.truncation, score.regression))
+
+
+def test_noise_is_called_useless_and_a_constant_is_constant():
+    x = points(40)
+    noise = np.random.default_rng(0).normal(size=(40, 50))
+    assert fit_surrogate(Inputs.of(x), noise, BOTH).score.is_useless
+    constant = fit_surrogate(Inputs.of(x), np.full((40, 5), 3.0), BOTH)
+    assert np.all(constant.predict(x) == 3) and not constant.standard_deviation(x).any()
+
+
+def test_repeated_designs_do_not_flatter_the_error():
+    x = np.tile(points(20), (2, 1))
+    noise = np.tile(np.random.default_rng(0).normal(size=(20, 30)), (2, 1))
+    assert fit_surrogate(Inputs.of(x), noise, BOTH).score.is_useless
+    with pytest.raises(FoamcgmError, match="3 different designs"):
+        fit_surrogate(Inputs.of(x[[0, 1, 20, 21]]), noise[:4], BOTH)
+
+
+def test_fewer_runs_than_variables_are_enough_when_few_matter():
+    x, new = points(25, 40), points(100, 40, seed=1)
+    surrogate = fit_surrogate(Inputs.of(x), x[:, :1] - 2 * x[:, 1:2], BOTH)
+    assert error_of(surrogate, new, new[:, :1] - 2 * new[:, 1:2]) < 0.1
+
+
+def test_intervals_hold_nine_in_ten_noisy_values():
+    covered = []
+    for seed in range(16):
+        rng, x, new = np.random.default_rng(seed), points(50, seed=seed), points(300, seed=99)
+        known, unseen = (bump(v)[:, 80:81] + rng.normal(0, 0.05, (len(v), 1)) for v in (x, new))
+        surrogate = fit_surrogate(Inputs.of(x), known, BOTH)
+        width = COVERAGE_WIDTH * surrogate.standard_deviation(new)
+        covered.append(np.mean(np.abs(surrogate.predict(new) - unseen) <= width))
+    assert 0.85 <= np.mean(covered) <= 0.95
+
+
+def test_a_bounded_field_stays_in_bounds():
+    x = points(20, 1)
+    fronts = np.clip(30 * (PLACES - 0.5 - 0.3 * x), 0, 1)
+    free, bounded = (
+        fit_surrogate(Inputs.of(x), fronts, BOTH, rank=4, bounds=bounds).predict(points(50, 1, 1))
+        for bounds in ((-np.inf, np.inf), (0, 1))
+    )
+    assert free.min() < -0.01 and bounded.min() == 0 and bounded.max() == 1
+
+
+@pytest.mark.parametrize("from_runs", [False, True])
+def test_active_subspaces_find_known_directions(from_runs):
+    x = points(150, 6)
+    axes = np.linalg.qr(np.random.default_rng(1).normal(size=(6, 6))).Q
+    ridge, bowl = (
+        lambda v: np.exp(v @ axes[:, :1]),
+        lambda v: (v @ axes[:, :2]) ** 2 @ [[1.0], [0.7]],
+    )
+    for function, dimension in ((ridge, 1), (bowl, 2)):
+        if from_runs:
+            function = fit_surrogate(Inputs.of(x), function(x), {"gpr": Gpr}).predict
+        found = active_subspace(gradients_of(function, x))
+        assert found.dimension == dimension
+        cosines = np.linalg.svd(found.directions[:, :dimension].T @ axes[:, :dimension]).S
+        assert cosines.min() > 0.999 and found.uncertainty < 0.05
+        assert found.bounds[0, 0] < found.eigenvalues[0] < found.bounds[1, 0]
+
+
+@pytest.mark.parametrize("method", ["gpr", "nn"])
+def test_new_runs_go_where_there_are_none_and_lower_the_error(method):
+    x = np.linspace(-1, 0, 12)[:, None]
+    regressor = load("regressor", method).fit(Inputs.of(x), np.sin(7 * x))
+    offered = np.linspace(-1, 1, 81)[:, None]
+    chosen = offered[most_informative([(regressor, 1.0)], Inputs.of(x), offered, offered, 3), 0]
+    assert chosen.min() > 0.1 and len(set(chosen)) == 3
+
+    def error_with(added):
+        known = np.append(x, added)[:, None]
+        predicted = Gpr.fit(Inputs.of(known), np.sin(7 * known)).predict(offered)
+        return np.linalg.norm(predicted - np.sin(7 * offered))
+
+    assert error_with(chosen) < error_with([-0.5, -0.2, 0.1]) / 2
