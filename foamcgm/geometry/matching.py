@@ -41,7 +41,7 @@ def _renumbered(reference: Surface, other: Surface, name: str) -> Array:
         wrong = np.logical_or.reduceat(apart, ours.offsets[:-1])
     if not wrong.any():
         return points
-    edges = [np.unique(np.sort(faces.edges(), axis=1), axis=0) for faces in (ours, theirs)]
+    edges = [np.sort(np.sort(faces.edges()) @ [len(points), 1]) for faces in (ours, theirs)]
     if len(points) == len(other.points) and np.array_equal(edges[0], edges[1]):
         return other.points
     raise FoamcgmError(f"its face {wrong.argmax()} joins other points than in {name}. {advice}")

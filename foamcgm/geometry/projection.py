@@ -15,6 +15,7 @@ BINDING = 1e-12  # linear equations that the variables change by less are roundi
 LONGEST_STEP = 2.0  # of any one variable, plus its size: a nearly flat constraint asks for leaps
 MOST_STEPS = 40
 MOST_ROUNDS = 60
+RETREAT = (0.75, 0.5, 0.25)
 
 
 class Projector:
@@ -72,18 +73,27 @@ class Projector:
 
     def within_bounds(self, variables: Array) -> Array:
         """As a call, but every variable ends between -1 and 1."""
-        variables = self(variables)
+        variables = self._nearer_if_need_be(variables)
         for attempt in range(MOST_ROUNDS):
             over = np.abs(variables).max(axis=1) > 1
             if not over.any():
                 return variables
             # Clipping to a little less leaves room for the next correction.
             bound = max(0.97 - 0.03 * attempt, 0.5)
-            variables[over] = self(np.clip(variables[over], -bound, bound))
+            variables[over] = self._nearer_if_need_be(np.clip(variables[over], -bound, bound))
         raise FoamcgmError(
             "the constraints cannot be met with control points that move no more than the "
             "amplitude. Raise the amplitude, or ask for a smaller change."
         )
+
+    def _nearer_if_need_be(self, start: Array) -> Array:
+        """Where constraints nearly contradict each other, a smaller move may still meet them."""
+        variables, met = self.attempt(start)
+        for factor in RETREAT:
+            if not met.all():
+                lost = ~met
+                variables[lost], met[lost] = self.attempt(factor * start[lost])
+        return variables if met.all() else self(variables)
 
     def attempt(self, variables: Array) -> tuple[Array, Mask]:
         """As a call, but says which designs meet the constraints, and raises nothing."""

@@ -1,5 +1,7 @@
 """Surfaces with known measures, and measures worked out by other libraries."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.spatial import ConvexHull
 
@@ -69,3 +71,47 @@ def constrained(surface, kinds, count=6, box=None, counts=(3, 3, 3), amplitude=0
     projector = Projector(ffd.space, constraints | {"symmetry": sliding(surface, basis)})
     variables = projector.within_bounds(2 * space_filling(count, ffd.space.dimensions, seed) - 1)
     return ffd, projector, ffd.space.coefficients(variables)
+
+
+def area(faces, points):
+    """By Heron's formula."""
+    triangles = fans(faces, points)
+    sides = np.linalg.norm(triangles - np.roll(triangles, 1, axis=1), axis=2)
+    half = sides.sum(axis=1) / 2
+    return np.sqrt(half * np.prod(half[:, None] - sides, axis=1)).sum()
+
+
+def centroid_and_inertia(triangles):
+    """Of a closed surface, by a four-point Gauss rule on tetrahedra to its first point."""
+    apex = triangles[0, 0]
+    tetrahedra = np.concatenate([triangles, np.broadcast_to(apex, (len(triangles), 1, 3))], axis=1)
+    rule = (5 - 5**0.5) / 20 + np.eye(4) * 5**0.5 / 5
+    nodes, weights = (rule @ tetrahedra).reshape(-1, 3), np.linalg.det(triangles - apex).repeat(4)
+    centroid = weights @ nodes / weights.sum()
+    second = ((nodes - centroid).T * weights / 24) @ (nodes - centroid)
+    return centroid, np.trace(second) * np.eye(3) - second
+
+
+def volume_below(faces, points, level, up=(0, 0, 1)):
+    """Each triangle is cut at the level; what is left bounds prisms that reach up to it."""
+    up, total = np.divide(up, np.linalg.norm(up)), 0.0
+    for triangle in fans(faces, points):
+        ring = []
+        for a, b in zip(triangle, np.roll(triangle, -1, axis=0), strict=True):
+            here, there = a @ up - level, b @ up - level
+            ring += [a] * int(here < 0)
+            if (here < 0) != (there < 0):
+                ring.append(a + (b - a) * here / (here - there))
+        for b, c in pairwise(ring[1:]):
+            total += (
+                np.cross(b - ring[0], c - ring[0]) @ up / 2 * ((ring[0] + b + c) @ up / 3 - level)
+            )
+    return total
+
+
+def bulged(surface, count, seed=0, size=0.08):
+    """Points (count, points, 3) of smooth deformations that no lattice made."""
+    rng = np.random.default_rng(seed)
+    local = (surface.points - surface.points.mean(axis=0)) / surface.size
+    waves = np.sin(local @ np.array([[4.0, 0, 2, 3], [0, 5, -3, 2], [1, 0, 4, -5]]) + np.arange(4))
+    return surface.points + waves @ rng.uniform(-size, size, (count, 4, 3))
