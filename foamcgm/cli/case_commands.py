@@ -18,7 +18,11 @@ def setup(study: Study) -> Result:
 
 @command("init --patch hull\n  foamcgm init --template airfoil --case myAirfoil")
 @click.option("--patch", "patches", multiple=True, help="A patch to shape. May be repeated.")
-@click.option("--template", metavar="NAME", help="Create a case: airfoil, bunny or DTCHull.")
+@click.option(
+    "--template",
+    metavar="NAME",
+    help="Create a case: airfoil, bunny, DTCHull, plungingAirfoil or limitCycleAirfoil.",
+)
 @click.option("--size", type=click.Choice(["small", "paper"]), default="small", help="Of its mesh.")
 @click.option("--surface", type=options.EXISTING_FILE, help="For the bunny: a surface of your own.")
 def init(study: Study, **given: Any) -> Result:

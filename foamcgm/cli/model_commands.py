@@ -15,7 +15,10 @@ from foamcgm.study.results import Result
 @click.option("--test", multiple=True, metavar="SET", help="Solved runs to score on, not to learn.")
 @click.option("--name", default="surrogate", show_default=True, help="Of the model.")
 @click.option(
-    "--method", default="auto", metavar="NAME", help="auto, rbf, gpr, nn, active or a plug-in."
+    "--method",
+    default="auto",
+    metavar="NAME",
+    help="auto, rbf, gpr, nn, active, spline, mnvae or a plug-in.",
 )
 @click.option("--rank", type=int, help="POD modes. By default, cross-validation chooses.")
 @click.option(
@@ -31,11 +34,14 @@ def fit(study: Study, **given: Any) -> Result:
     return study.fit(**given)
 
 
-@command("predict new\n  foamcgm predict --set nu=1.5e-6")
+@command("predict new\n  foamcgm predict --set nu=1.5e-6\n  foamcgm predict new --times 2:4:0.01")
 @click.argument("name", metavar="[SET]", required=False)
 @options.model
 @options.values
 @options.only
+@click.option(
+    "--times", metavar="FIRST:LAST:STEP", help="Of unsteady runs. By default, the window."
+)
 @click.option("--outputs-only", is_flag=True, help="Write the table of outputs, and no cases.")
 @click.option("--extrapolate", is_flag=True, help="Accept designs outside the training runs.")
 @options.use_stale

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from foamcgm.cli import unsteady_text
 from foamcgm.cli.text import describe, lines_of, table
 from foamcgm.errors import shown
 from foamcgm.study import results
@@ -24,6 +25,8 @@ def _(result: results.Fitted) -> str:
     head = ["", "method", "modes", "error/spread", "truncation", "regression", "error/size"]
     rows = [head + ["test error/spread", "in 90% interval"] * tested]
     for one in result.quantities:
+        if result.regimes and one.kind == "field":
+            continue
         modes = str(one.rank) if one.kind == "field" else ""
         errors = [f"{value:.3g}" for value in (one.error, one.truncation, one.regression)]
         rows.append([one.name, one.method, modes, *errors, f"{one.relative:.2g}"])
@@ -32,7 +35,8 @@ def _(result: results.Fitted) -> str:
     return lines_of(
         f"Fitted '{result.name}' to {result.runs} runs of {listed(result.sets)}{left_out}.",
         "Cross-validated errors; error/spread is 0 if perfect, and 1 for the mean of the runs:",
-        table(rows),
+        table(rows) if len(rows) > 1 else [],
+        unsteady_text.fitted(result),
         _useless([quantity.name for quantity in result.quantities if quantity.useless]),
     )
 
@@ -49,6 +53,7 @@ def _(result: results.Predicted) -> str:
     return lines_of(
         f"Predicted {len(result.designs)} designs with '{result.model}', in {shown(result.folder)}",
         table([["id", *names], *rows]) + ["  and more, in outputs.csv"] * more if names else [],
+        unsteady_text.predicted(result.designs[:MOST_ROWS]),
         [f"Extrapolated: {listed(one.id for one in outside)}; {outside[0].outside}."]
         if outside
         else [],

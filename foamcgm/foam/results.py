@@ -46,18 +46,27 @@ class Results:
 
     def moved_points(self, time: str) -> Array | None:
         """The points at a time, if the mesh has moved by then."""
-        for earlier in reversed(self.times[: self.times.index(time) + 1]):
-            if self._root_of(f"{earlier}/polyMesh/faces"):
-                raise FoamcgmError(
-                    f"{shown(self.case / earlier)} has a mesh of its own: the topology changes "
-                    "during the run, so the fields of two runs cannot be compared cell by cell."
-                )
-            root = self._root_of(f"{earlier}/polyMesh/points")
-            if root == self.case:
-                return points_in(open_data(root / earlier / "polyMesh/points"))
-            if root:
-                return self._decomposition.points(earlier)
-        return None
+        moved = self._last_moves[time]
+        if moved is None:
+            return None
+        if self._root_of(f"{moved}/polyMesh/faces"):
+            raise FoamcgmError(
+                f"{shown(self.case / moved)} has a mesh of its own: the topology changes "
+                "during the run, so the fields of two runs cannot be compared cell by cell."
+            )
+        if self._root_of(f"{moved}/polyMesh/points") == self.case:
+            return points_in(open_data(self.case / moved / "polyMesh/points"))
+        return self._decomposition.points(moved)
+
+    @cached_property
+    def _last_moves(self) -> dict[str, str | None]:
+        """For each time, the latest up to it that has points or faces of its own."""
+        moves, latest = {}, None
+        for time in self.times:
+            if any(self._root_of(f"{time}/polyMesh/{file}") for file in ("points", "faces")):
+                latest = time
+            moves[time] = latest
+        return moves
 
     def _root_of(self, relative: str) -> Path | None:
         return next((root for root in self._roots if existing(root / relative)), None)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.blocks import share_out
@@ -17,6 +18,9 @@ Snapshots = Sequence[Array] | Array
 
 # The Gram matrix squares the condition number: smaller singular values are rounding noise.
 NOISE_FLOOR = 2e-7
+SINGLE_FLOOR = 2e-6  # the same, where the products are taken in single precision
+SKETCH_ENTRIES = 2  # how many rows of the sketch each snapshot is added to
+CHUNK_ROWS, CHUNK_VALUES = 512, 1 << 25
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,77 @@ def pod(snapshots: Snapshots, weights: Array | None = None, rank: int | None = N
     return Pod(mean, modes, singular_values, vectors * kept)
 
 
+def leading_pod(histories: Sequence[Array], rank: int) -> tuple[Pod, Array]:
+    """The leading modes of very many snapshots, by one step of randomised subspace iteration.
+
+    Each history is (snapshots, values), and is read three times from front to back. The products
+    are in single precision, about the mean. Also returns the squared length of each snapshot's
+    part outside the modes.
+    """
+    count = sum(map(len, histories))
+    mean, basis = _sketch(histories, min(count, rank + max(20, min(rank, 200))))
+    basis = _orthonormal(basis)
+    sharpened = np.zeros_like(basis)
+    for _, chunk in _chunks(histories, mean):
+        sharpened += (basis @ chunk.T) @ chunk
+    lengths = np.sqrt(np.einsum("rv,rv->r", sharpened, sharpened, dtype=float))
+    sharpened /= np.maximum(lengths, np.finfo(np.float32).tiny).astype(np.float32)[:, None]
+    basis = _orthonormal(sharpened)
+    coefficients, squares = np.empty((count, len(basis))), np.empty(count)
+    for rows, chunk in _chunks(histories, mean):
+        coefficients[rows], squares[rows] = chunk @ basis.T, np.vecdot(chunk, chunk)
+    singular_values, rotation = gram_spectrum(coefficients.T @ coefficients, SINGLE_FLOOR)
+    rotation = rotation[:, :rank]
+    coefficients = coefficients @ rotation
+    outside = np.maximum(squares - np.vecdot(coefficients, coefficients), 0)
+    modes = rotation.T.astype(np.float32) @ basis
+    return Pod(mean, modes, singular_values, coefficients), outside
+
+
+def _sketch(histories: Sequence[Array], size: int) -> tuple[Array, Array]:
+    """The mean, and `size` sums of the centred snapshots with random weights."""
+    count, rng = sum(map(len, histories)), np.random.default_rng(0)
+    # Every row gets a snapshot, so that with as many rows as snapshots nothing is lost.
+    rows = np.concatenate([rng.permutation(count) % size for _ in range(SKETCH_ENTRIES)])
+    weights = rng.uniform(0.5, 1, len(rows)) * rng.choice([-1, 1], len(rows))
+    weights[count:] *= count > 2 * size
+    columns = np.tile(np.arange(count), SKETCH_ENTRIES)
+    mixing = sparse.csc_array((weights.astype(np.float32), (rows, columns)), (size, count))
+    origin = np.asarray(histories[0][0], dtype=float)
+    total, sums = np.zeros(len(origin)), np.zeros((size, len(origin)), dtype=np.float32)
+    for part, chunk in _chunks(histories, origin):
+        sums += mixing[:, part] @ chunk
+        total += np.ones(len(chunk), dtype=np.float32) @ chunk
+    sums -= np.outer(mixing.sum(axis=1), (total / count).astype(np.float32))
+    return origin + total / count, sums
+
+
+def _chunks(histories: Sequence[Array], origin: Array) -> Iterator[tuple[slice, Array]]:
+    """Runs of snapshots less the origin, in single precision, and their numbers."""
+    step = max(1, min(CHUNK_ROWS, CHUNK_VALUES // len(origin)))
+    buffer, done = np.empty((step, len(origin)), dtype=np.float32), 0
+    for history in histories:
+        for first in range(0, len(history), step):
+            part = history[first : first + step]
+            np.subtract(part, origin, out=buffer[: len(part)], casting="same_kind")
+            yield slice(done, done + len(part)), buffer[: len(part)]
+            done += len(part)
+
+
+def _orthonormal(rows: Array) -> Array:
+    """A basis of the rows' span, through their Gram matrix in double precision."""
+    gram = np.zeros((len(rows), len(rows)))
+    parts = [slice(first, first + 4096) for first in range(0, rows.shape[1], 4096)]
+    for part in parts:
+        block = rows[:, part].astype(float)
+        gram += block @ block.T
+    lengths, vectors = gram_spectrum(gram)
+    mixing, basis = (vectors / lengths).T, np.empty((len(lengths), rows.shape[1]), np.float32)
+    for part in parts:
+        basis[:, part] = mixing @ rows[:, part]
+    return basis
+
+
 def centred_gram(snapshots: Snapshots, weights: Array | None = None) -> Array:
     """Weighted inner products (n, n) of the snapshots less their mean."""
     count = len(snapshots)
@@ -64,11 +139,11 @@ def centre_gram(gram: Array) -> Array:
     return gram - gram.mean(axis=1, keepdims=True)
 
 
-def gram_spectrum(gram: Array) -> tuple[Array, Array]:
+def gram_spectrum(gram: Array, floor: float = NOISE_FLOOR) -> tuple[Array, Array]:
     """Singular values (rank,), largest first, and their left vectors (n, rank)."""
     eigenvalues, vectors = np.linalg.eigh(gram)
     eigenvalues, vectors = eigenvalues[::-1], vectors[:, ::-1]
-    rank = np.count_nonzero(eigenvalues > max(eigenvalues[0], 0) * NOISE_FLOOR**2)
+    rank = np.count_nonzero(eigenvalues > eigenvalues.max(initial=0) * floor**2)
     return np.sqrt(eigenvalues[:rank]), vectors[:, :rank]
 
 

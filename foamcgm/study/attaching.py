@@ -71,6 +71,7 @@ def _compose(workspace: Workspace, patches: Sequence[str]) -> tuple[Draft, dict[
     draft = Draft(
         scripts.plan(workspace.case, workspace.control.application),
         copy=_referenced(workspace.case),
+        transient=not workspace.control.steady,
     )
     reference = reference_for(draft)
     mesh = reference.mesh

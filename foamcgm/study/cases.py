@@ -1,5 +1,6 @@
 """Writes the ordinary OpenFOAM case of a design, for a run or a prediction."""
 
+import re
 import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam import control
+from foamcgm.foam.expansion import read_text
 from foamcgm.foam.fields import Condition, Field, Values, conditions_in, entries_in, values_of
 from foamcgm.foam.files import existing, open_data
 from foamcgm.foam.mesh import write_points
@@ -20,6 +22,8 @@ from foamcgm.study.designs import DesignSet
 from foamcgm.study.freshness import MESH
 from foamcgm.study.reference import Reference
 from foamcgm.study.shapes import Shapes
+
+MOST_HANDWRITTEN = 1 << 18  # bytes; a larger field file is a solver's, and includes nothing
 
 # Exact, quick to read, and sure to start from the fields that are there.
 OVERRIDES = {
@@ -61,7 +65,8 @@ class CaseWriter:
         write_points(folder / MESH, points)
         self._apply(folder, self.chosen.designs.values(number))
         at_end = control.Control.of(folder).writing_at_end(float(self.start))
-        control.override(folder, OVERRIDES | at_end)
+        keeping = {"purgeWrite": 0} if self.workspace.settings.window else {}
+        control.override(folder, OVERRIDES | at_end | keeping)
         (folder / "case.foam").touch()
 
     def with_own_conditions(
@@ -69,7 +74,7 @@ class CaseWriter:
     ) -> Field:
         """A field from a run with other parameter values, given this design's boundary values."""
         values = self.chosen.designs.values(number)
-        if not any(p.file.startswith("0/") for p in self.workspace.settings.parameters.values()):
+        if not self._parameters_reach_fields:
             return field
         theirs, ours = self._conditions(name, solved_at), self._conditions(name, values)
         conditions = {patch: dict(condition) for patch, condition in field.conditions.items()}
@@ -87,6 +92,18 @@ class CaseWriter:
                     )
                     conditions[patch][key] = Values(field.value_kind, array)
         return replace(field, conditions=conditions)
+
+    @cached_property
+    def _parameters_reach_fields(self) -> bool:
+        """Directly, or through a file that an initial field includes."""
+        files = [p.file for p in self.workspace.settings.parameters.values()]
+        initial = (
+            read_text(source)
+            for file, source in self.reference.freshness.case_files.items()
+            if file.startswith(f"{self.start}/") and source.stat().st_size < MOST_HANDWRITTEN
+        )
+        included = "".join(line for text in initial for line in re.findall(r"#\w*nclude.*", text))
+        return any(file.startswith("0/") or Path(file).name in included for file in files)
 
     def _conditions(self, name: str, values: Mapping[str, float]) -> dict[str, Condition]:
         """The boundary conditions in the initial file of a field, at these parameter values."""

@@ -29,7 +29,7 @@ parameters
     // speed {{ file "0/U"; entry boundaryField/inlet/value; component x; range (5 15); }}
 }}
 
-// The fields to collect and predict. These are the ones that the solver reads and writes.
+{window}// The fields to collect and predict. These are the ones that the solver reads and writes.
 fields      {fields};
 
 // Numbers from function objects. `average 100;` takes the mean of the last 100 rows, and
@@ -86,6 +86,18 @@ COPY = """
     // What a run needs besides system, constant and the initial fields.
     copy    {};"""
 
+WINDOW = """\
+// The solver is transient, so every time that it writes is collected. Start the window once the
+// flow has settled. Remove it to keep the last time only.
+window
+{
+    // start 2;
+    // end   4;
+    // every 2;    // take every second time
+}
+
+"""
+
 NO_SHAPE = """\
 // shape
 // {{
@@ -107,6 +119,7 @@ class Draft:
     fields: list[str] = field(default_factory=list)
     outputs: dict[str, Output] = field(default_factory=dict)
     copy: list[str] = field(default_factory=list)
+    transient: bool = False
 
     def render(self) -> str:
         outputs = [
@@ -119,6 +132,7 @@ class Draft:
         return TEXT.format(
             walls=", ".join(self.walls),
             shape=self._shape(),
+            window=WINDOW * self.transient,
             fields=_list(map(_word, self.fields)),
             outputs="\n".join(outputs) or "    // drag { function forces; column total_x; }",
             mesh=_list(map(_quoted, self.plan.mesh)),

@@ -5,7 +5,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,18 +15,22 @@ from foamcgm import plugins
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam.snapshot import weights
 from foamcgm.geometry import distances
-from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.arrays import Array, Index
 from foamcgm.rom.encoding import Encoding
-from foamcgm.rom.regressor import Regressor
+from foamcgm.rom.mnvae import MOST_INPUTS
+from foamcgm.rom.regressor import Inputs
 from foamcgm.rom.surrogate import COVERAGE_WIDTH, Score, fit_surrogate
+from foamcgm.rom.trajectories import Methods, takes_trajectories
 from foamcgm.study import models, snapshots, store
 from foamcgm.study.domain import Domain
 from foamcgm.study.model import KIND, Model, save_surrogate
 from foamcgm.study.reference import Reference
-from foamcgm.study.results import Fitted, Quantity
+from foamcgm.study.results import Fitted, Quantity, RegimeSummary, RunScore
 from foamcgm.study.shapes import Shapes
 from foamcgm.study.store import Manifest
 from foamcgm.study.training_data import TrainingData, solved_sets
+from foamcgm.study.unsteady_data import UnsteadyData
+from foamcgm.study.unsteady_fitting import fit_unsteady, score_unseen
 from foamcgm.study.workspace import Workspace, listed
 
 INPUTS = ("shape", "variables")
@@ -61,11 +65,9 @@ def fit(
     reference = Reference(workspace)
     with store.lock(workspace.folder, "models", options.name), store.new_folder(folder) as partial:
         manifest = _fit_into(partial, reference, data, options)
-        model = Model(partial, manifest)
-        for kind in ("outputs", "fields") if unseen else ():
-            for name, entry in manifest[kind].items():
-                assert unseen is not None
-                entry["test"] = _test(model, reference, unseen, kind, name)
+        manifest |= {"options": asdict(options), "test": list(test)}
+        if unseen:
+            _test_all(Model(partial, manifest), reference, unseen)
         store.write_manifest(partial / "model.json", manifest)
     return Fitted(
         options.name,
@@ -74,38 +76,66 @@ def fit(
         len(data.runs),
         data.left_out,
         quantities(manifest),
+        regimes(manifest),
+        [RunScore(**score) for score in manifest.get("unsteady", {}).get("scores", [])],
     )
 
 
 def quantities(manifest: Manifest) -> list[Quantity]:
+    """Of unsteady runs, a field's errors are those of its history in the largest regime."""
+    learnt = [regime.quantities for regime in regimes(manifest) if regime.quantities]
+    histories = {one.name: one for one in learnt[0]} if learnt else {}
     return [
-        Quantity(
-            name,
-            kind[:-1],
-            **entry["score"],
-            useless=Score(**entry["score"]).is_useless,
-            **entry.get("test", {}),
-        )
+        histories[name]
+        if kind == "fields" and histories
+        else _quantity(name, kind[:-1], entry["score"], entry.get("test", {}))
         for kind in ("fields", "outputs")
         for name, entry in manifest[kind].items()
     ]
 
 
+def regimes(manifest: Manifest) -> list[RegimeSummary]:
+    unsteady, summaries = manifest.get("unsteady", {}), []
+    for regime in unsteady.get("regimes", []):
+        aligned = regime["alignment"]
+        summaries.append(
+            RegimeSummary(
+                regime["name"],
+                [manifest["runs"][run] for run in regime["runs"]],
+                aligned and ("phase" if aligned["by_phase"] else "time"),
+                [aligned["start"], aligned["end"]] if aligned else [],
+                aligned and aligned["period"],
+                [
+                    _quantity(
+                        name, "field", course["score"], unsteady.get("test", {}).get(name, {})
+                    )
+                    for name, course in regime["courses"].items()
+                ],
+            )
+        )
+    return summaries
+
+
+def _quantity(name: str, kind: str, score: Manifest, test: Manifest) -> Quantity:
+    return Quantity(name, kind, **score, useless=Score(**score).is_useless, **test)
+
+
 def _fit_into(
     folder: Path, reference: Reference, data: TrainingData, options: FitOptions
 ) -> Manifest:
-    workspace, methods = reference.workspace, _methods(options, len(data.runs))
+    workspace, methods = reference.workspace, _methods(options, data)
+    in_time = UnsteadyData(data) if data.unsteady else None
     domain, encoding, rows = _encode(reference, data, options)
     inputs, rank = encoding(rows), options.rank or (PAPER_RANK if options.paper else None)
     fields = [] if options.outputs_only else data.fields
-    if fields and all(run.record["moving"] for run in data.runs):
+    if fields and data.moving:
         fields.append(snapshots.DISPLACEMENT)
     manifest: Manifest = {"outputs": {}, "fields": {}}
     total = len(fields) + len(data.outputs)
     for index, name in enumerate(fields):
         workspace.progress("Fitting", index, total, "")
         histories, target = data.field(name), folder / "fields" / str(index)
-        rows_of_field = [history[-1].ravel() for history in histories]
+        rows_of_field = _one_row_each(data, in_time, name)
         volume = field_weights(reference, data, name)
         surrogate = fit_surrogate(
             inputs, rows_of_field, methods, volume, rank, bounds_of(name, histories)
@@ -115,12 +145,19 @@ def _fit_into(
         }
         if name != snapshots.DISPLACEMENT:
             shutil.copy(data.runs[0].folder / f"{name}.layout", folder / "fields")
-    for index, name in enumerate(data.outputs):
-        workspace.progress("Fitting", len(fields) + index, total, "")
-        surrogate = fit_surrogate(inputs, data.output(name)[:, None], methods)
-        manifest["outputs"][name] = save_surrogate(folder / "outputs" / str(index), surrogate)
-        manifest["outputs"][name]["solved"] = data.output(name).tolist()
+    workspace.progress("Fitting", len(fields), total, "")
+    everything = np.arange(len(data.runs))
+    manifest["outputs"] = _fit_outputs(folder / "outputs", data, inputs, everything, methods)
     workspace.progress("Fitting", total, total, "")
+    if in_time and fields:
+        over_time = _trajectory_methods(options, inputs)
+        manifest["unsteady"] = fit_unsteady(
+            folder, reference, in_time, inputs, over_time, options.rank, options.paper
+        )
+        for regime in manifest["unsteady"]["regimes"]:
+            if regime["alignment"] and len(regime["runs"]) < len(data.runs):
+                kind, runs = f"outputs.{regime['name']}", np.array(regime["runs"])
+                manifest[kind] = _fit_outputs(folder / kind, data, inputs, runs, methods)
     save_file(
         {k: np.ascontiguousarray(a) for k, a in vars(encoding).items()},
         folder / "encoding.safetensors",
@@ -129,14 +166,29 @@ def _fit_into(
     return manifest | provenance(data, domain.save(folder), manifest)
 
 
+def _fit_outputs(
+    folder: Path, data: TrainingData, inputs: Inputs, runs: Index, methods: Methods
+) -> Manifest:
+    entries = {}
+    for index, name in enumerate(data.outputs):
+        solved = data.output(name)[runs]
+        surrogate = fit_surrogate(inputs.take(runs), solved[:, None], methods)
+        entries[name] = save_surrogate(folder / str(index), surrogate) | {"solved": solved.tolist()}
+    return entries
+
+
+def _one_row_each(data: TrainingData, in_time: UnsteadyData | None, name: str) -> list[Array]:
+    """What stands for a run's field: its last time, or its mean over the window."""
+    return in_time.means(name) if in_time else [history[-1].ravel() for history in data.field(name)]
+
+
 def provenance(data: TrainingData, domain: Manifest, scored: Manifest) -> Manifest:
     """What a surrogate was made from."""
     consumed = (
         {key: run.record[key] for key in ("solve_inputs", "collect_inputs")} for run in data.runs
     )
-    errors = [
-        entry["score"]["error"] for kind in ("fields", "outputs") for entry in scored[kind].values()
-    ]
+    runs = [run.name for run in data.runs]
+    errors = [one.error for one in quantities(scored | {"runs": runs})]
     names = [chosen.name for chosen in data.sets]
     return {
         "kind": KIND,
@@ -146,18 +198,33 @@ def provenance(data: TrainingData, domain: Manifest, scored: Manifest) -> Manife
         "sets": {chosen.name: chosen.identity for chosen in data.sets},
         "inputs": next((chosen.inputs for chosen in data.sets if chosen.inputs), {}),
         "records": list({json.dumps(inputs): inputs for inputs in consumed}.values()),
-        "runs": [run.name for run in data.runs],
+        "runs": runs,
         "times": data.runs[0].record["times"],
         "layout_parameters": data.designs[0].values(0),
         "domain": domain,
     }
 
 
-def _methods(options: FitOptions, runs: int) -> dict[str, type[Regressor]]:
+def _methods(options: FitOptions, data: TrainingData) -> Methods:
+    """For one row a run. A method that needs whole trajectories leaves those to the others."""
     names = [options.method]
-    if options.method == "auto":
-        names = ["rbf", "gpr", *["nn"] * (runs >= FEWEST_RUNS_FOR_A_NETWORK)]
-    names = ["nn-paper" if name == "nn" and options.paper else name for name in names]
+    if options.method == "auto" or (
+        data.unsteady and takes_trajectories(plugins.load("regressor", options.method))
+    ):
+        names = ["rbf", "gpr", *["nn"] * (len(data.runs) >= FEWEST_RUNS_FOR_A_NETWORK)]
+        names += ["spline"] * data.unsteady
+    return _loaded(names, options)
+
+
+def _trajectory_methods(options: FitOptions, inputs: Inputs) -> Methods:
+    if options.method != "auto":
+        return _loaded([options.method], options)
+    network = ["mnvae"] * (inputs.values.shape[1] <= MOST_INPUTS)
+    return _loaded((options.paper and network) or ["spline", "rbf", "gpr", *network], options)
+
+
+def _loaded(names: list[str], options: FitOptions) -> Methods:
+    names = [f"{n}-paper" if n in ("nn", "mnvae") and options.paper else n for n in names]
     return {name: plugins.load("regressor", name) for name in names}
 
 
@@ -188,9 +255,7 @@ def _encode(
 
 
 def location_of(reference: Reference, data: TrainingData, name: str) -> str:
-    if name == snapshots.DISPLACEMENT:
-        return "point"
-    return snapshots.read_layout(data.runs[0].folder, name, reference.mesh).location
+    return snapshots.location_of(data.runs[0].folder, name, reference.mesh)
 
 
 def field_weights(reference: Reference, data: TrainingData, name: str) -> Array:
@@ -209,11 +274,24 @@ def bounds_of(name: str, histories: Sequence[Array]) -> tuple[float, float]:
     return -np.inf, np.inf
 
 
-def _test(
-    model: Model, reference: Reference, unseen: TrainingData, kind: str, name: str
-) -> Manifest:
-    """The error over the spread on runs that the model has not seen, and how often 90% holds."""
+def _test_all(model: Model, reference: Reference, unseen: TrainingData) -> None:
+    """Add the errors on runs that the model has not seen to its manifest."""
     values = np.vstack([model.inputs(designs) for designs in unseen.designs])
+    if model.unsteady:
+        if not unseen.unsteady:
+            raise FoamcgmError("a run to test on has only one time. Collect it over the window.")
+        score_unseen(
+            model.manifest["unsteady"], reference, model.flow, UnsteadyData(unseen), values
+        )
+    for kind in ("outputs",) if model.unsteady else ("outputs", "fields"):
+        for name, entry in model.manifest[kind].items():
+            entry["test"] = _test(model, reference, unseen, values, kind, name)
+
+
+def _test(
+    model: Model, reference: Reference, unseen: TrainingData, values: Array, kind: str, name: str
+) -> Manifest:
+    """The error over the spread, and how often the 90% interval holds."""
     volume: Array
     if kind == "outputs":
         surrogate, truths, volume = (

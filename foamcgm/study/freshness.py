@@ -89,7 +89,9 @@ class Freshness:
     @cached_property
     def collect_inputs(self) -> Inputs:
         keys = ("fields", "outputs", "run/residual", "morph/maxNonOrtho", "morph/maxSkewness")
-        inputs = self.workspace.settings_inputs(*keys)
+        inputs = self.workspace.settings_inputs(*keys, "window/start", "window/end", "window/every")
+        if any(key.lower() == "window" for key in self.workspace.dictionary):
+            inputs["window"] = "present"  # an empty one has no keys to compare
         return {key: text for key, text in inputs.items() if not key.endswith("/unit")}
 
     def set_inputs(self) -> Inputs:

@@ -16,11 +16,13 @@ from foamcgm.errors import FoamcgmError, shown, suggest
 from foamcgm.geometry.space import spanning
 from foamcgm.numerics.arrays import Array
 from foamcgm.rom.encoding import Encoding
+from foamcgm.rom.flow import Flow, Forecast
 from foamcgm.rom.regressor import arrays_of
 from foamcgm.rom.surrogate import Score, Surrogate
-from foamcgm.study import store
+from foamcgm.study import flow_files, store
 from foamcgm.study.designs import Designs, DesignSet
 from foamcgm.study.domain import Domain
+from foamcgm.study.playback import Playback, Times, times_for
 from foamcgm.study.store import Manifest
 
 KIND = "surrogate"
@@ -29,7 +31,10 @@ ARRAYS = ("mean", "modes", "deviation", "singular_values", "validated")
 
 @dataclass(frozen=True)
 class Prediction:
-    """Outputs are (designs,). Fields are (designs, values, components): cells, then patch faces."""
+    """Outputs are (designs,). Fields are (designs, values, components): cells, then patch faces.
+
+    Of unsteady runs they are the outputs' statistics and the fields' means in time.
+    """
 
     outputs: dict[str, Array]
     output_deviations: dict[str, Array]
@@ -57,6 +62,19 @@ class Model:
     @property
     def fields(self) -> list[str]:
         return list(self.manifest["fields"])
+
+    @property
+    def unsteady(self) -> bool:
+        return "unsteady" in self.manifest
+
+    @cached_property
+    def flow(self) -> Flow:
+        if not self.unsteady:
+            raise FoamcgmError(
+                "this surrogate has learnt one time of each run. For more, add "
+                "window { start TIME; } to the settings, and run and fit again."
+            )
+        return flow_files.load_flow(self.folder / flow_files.FOLDER, self.manifest["unsteady"])
 
     @cached_property
     def domain(self) -> Domain:
@@ -86,24 +104,79 @@ class Model:
         Each value is a number or one per design. The displacement of the shaped patches' points is
         (points, 3) or (designs, points, 3), in ascending order of the mesh's point numbers.
         """
+        values = self._checked_inputs(designs, parameters, displacement, extrapolate)
+        results: list[dict[str, Array]] = [{}, {}, {}, {}]
+        for name in self.outputs:
+            results[0][name] = self.output(name).predict(values)[:, 0]
+            if deviations:
+                results[1][name] = self.output(name).standard_deviation(values)[:, 0]
+        if self.unsteady and len(self.manifest["unsteady"]["regimes"]) > 1:
+            self._keep_to_regimes(values, extrapolate, *results[:2])
+        for name in self.fields if fields is None else fields:
+            surrogate = self.field(name)
+            shape = len(values), -1, self.manifest["fields"][name]["components"]
+            results[2][name] = surrogate.predict(values).reshape(shape)
+            if deviations:
+                results[3][name] = surrogate.standard_deviation(values).reshape(shape)
+        return Prediction(*results)
+
+    def play(
+        self,
+        design: Designs | None = None,
+        *,
+        parameters: Mapping[str, ArrayLike] | None = None,
+        displacement: ArrayLike | None = None,
+        times: Times = None,
+        fields: Sequence[str] | None = None,
+        extrapolate: bool = False,
+    ) -> Playback:
+        """Predict one design, given as for `predict`, in time: by default, over the runs' window.
+
+        `times` are numbers or text such as "2:4:0.01". Name "meshDisplacement" among the `fields`
+        to have the motion of the mesh; with no fields, only the outputs' histories are worked out.
+        """
+        values = self._checked_inputs(design, parameters, displacement, extrapolate)
+        if len(values) != 1:
+            raise FoamcgmError(f"play takes one design at a time, and these are {len(values)}.")
+        forecast = self.flow.forecast(values[0], extrapolate)
+        return self.played(forecast, times_for(forecast, times), fields)
+
+    def played(
+        self, forecast: Forecast, times: Array, fields: Sequence[str] | None = None
+    ) -> Playback:
+        """For a slider: `flow.forecast` does the regression once, and this is what remains."""
+        return Playback.of(forecast, self.manifest, times, fields)
+
+    def _checked_inputs(
+        self,
+        designs: DesignSet | Designs | None,
+        parameters: Mapping[str, ArrayLike] | None,
+        displacement: ArrayLike | None,
+        extrapolate: bool,
+    ) -> Array:
         family = designs.family if isinstance(designs, DesignSet) else None
         designs = designs.designs if isinstance(designs, DesignSet) else designs
         designs = designs or self._designs(parameters or {}, displacement)
         values = self.inputs(designs)
         if not extrapolate:
             refuse_outside(self.domain.outside(designs, family), "extrapolate=True")
-        results: list[dict[str, Array]] = [{}, {}, {}, {}]
-        for name in self.outputs:
-            results[0][name] = self.output(name).predict(values)[:, 0]
-            if deviations:
-                results[1][name] = self.output(name).standard_deviation(values)[:, 0]
-        for name in self.fields if fields is None else fields:
-            surrogate = self.field(name)
-            shape = designs.count, -1, self.manifest["fields"][name]["components"]
-            results[2][name] = surrogate.predict(values).reshape(shape)
-            if deviations:
-                results[3][name] = surrogate.standard_deviation(values).reshape(shape)
-        return Prediction(*results)
+        return values
+
+    def _keep_to_regimes(
+        self,
+        values: Array,
+        extrapolate: bool,
+        outputs: dict[str, Array],
+        deviations: dict[str, Array],
+    ) -> None:
+        """An output jumps from one regime to the next, so a design takes it from its own."""
+        for row, point in enumerate(values):
+            regime = self.flow.regime_at(point, extrapolate).name
+            for name in self.outputs if f"outputs.{regime}" in self.manifest else ():
+                surrogate = self._surrogate(f"outputs.{regime}", name)
+                outputs[name][row] = surrogate.predict(point[None]).item()
+                if deviations:
+                    deviations[name][row] = surrogate.standard_deviation(point[None]).item()
 
     def inputs(self, designs: Designs) -> Array:
         return self.encoding(self.domain.rows(designs)).values

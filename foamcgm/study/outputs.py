@@ -1,4 +1,4 @@
-"""Outputs: from function objects' tables to one number each."""
+"""Outputs: from function objects' tables to one number each, and their histories."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,15 +8,18 @@ import numpy as np
 from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.foam.tables import Table, read_table, table_files
 from foamcgm.numerics.arrays import Array
+from foamcgm.rom.cycles import statistic_of
 from foamcgm.study.settings import Output, Ratio
 
 DRIFT_SHARE = 0.1  # of the history, where an output is not averaged
 
+Span = tuple[float, float]
+
 
 def read_outputs(
-    case: Path, outputs: Mapping[str, Output | Ratio]
+    case: Path, outputs: Mapping[str, Output | Ratio], span: Span | None = None
 ) -> tuple[dict[str, float], dict[str, float]]:
-    """The values, and the drift of each that has a history."""
+    """The values, and the drift of each that has a history. `span` is that of a time window."""
     values: dict[str, float] = {}
     drifts = {}
     tables = Tables(case)
@@ -26,12 +29,54 @@ def read_outputs(
             values[name] = values[output.over] / under if under else np.nan
             continue
         table = tables.holding(name, output)
+        if span and output.statistic != "last":
+            values[name], drifts[name] = _over_window(_within(name, table, output, span), output)
+            continue
         window = output.average if output.average > 1 else round(DRIFT_SHARE * len(table.rows))
         history = output.scale * table.column(output.column, -max(window, 1))
         values[name] = float(history[-output.average :].mean())
         if len(history) > 1:
             drifts[name] = drift(history)
     return values, drifts
+
+
+def read_histories(
+    case: Path, outputs: Mapping[str, Output | Ratio], span: Span
+) -> dict[str, Array]:
+    """(rows, 2): times and values. A ratio or a frequency is no function of time."""
+    tables, histories = Tables(case), {}
+    for name, output in outputs.items():
+        if isinstance(output, Output) and output.statistic != "frequency":
+            history = _within(name, tables.holding(name, output), output, span)
+            if len(history) > 1 and np.isfinite(history).all():
+                histories[name] = history
+    return histories
+
+
+def _within(name: str, table: Table, output: Output, span: Span) -> Array:
+    slack = 1e-5 * max(map(abs, span))  # tables and folders round their times differently
+    first = int(np.searchsorted(table.times, span[0] - slack))
+    rows = np.column_stack([table.times[first:], output.scale * table.column(output.column, first)])
+    rows = rows[rows[:, 0] <= span[1] + slack]
+    if not len(rows):
+        raise FoamcgmError(
+            f"output {name}: '{output.function}' wrote no row from time {span[0]:g} to "
+            f"{span[1]:g}. Let it write more often, or widen the window."
+        )
+    return rows[np.diff(rows[:, 0], append=np.inf) > 0]
+
+
+def _over_window(history: Array, output: Output) -> tuple[float, float]:
+    """The statistic, and by how much it differs between the two halves of the window."""
+    if not np.isfinite(history).all():
+        return np.nan, 0.0
+    whole = statistic_of(output.statistic, *history.T)
+    if len(history) < 4:
+        return whole, 0.0
+    early, late = (statistic_of(output.statistic, *half.T) for half in np.array_split(history, 2))
+    # A mean may be zero, so its change is set against the size of the signal.
+    size = float(np.abs(history[:, 1]).mean()) if output.statistic == "mean" else abs(whole)
+    return whole, abs(late - early) / size if size else 0.0
 
 
 def drift(history: Array) -> float:

@@ -1,28 +1,30 @@
 """`predict`: writes a surrogate's answers as OpenFOAM cases and VTK."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from foamcgm.errors import FoamcgmError
+from foamcgm.errors import FoamcgmError, blaming
 from foamcgm.foam import control
-from foamcgm.foam.fields import CONSTRAINED, Condition, Field, write_field
-from foamcgm.foam.mesh import Mesh, write_points
-from foamcgm.foam.snapshot import flatten, patch_slices, unflatten
-from foamcgm.foam.vtu import Grid
+from foamcgm.foam.fields import Field, write_field
+from foamcgm.foam.mesh import write_points
+from foamcgm.foam.snapshot import unflatten
 from foamcgm.numerics.arrays import Array
+from foamcgm.rom.flow import Forecast
 from foamcgm.study import snapshots, store
 from foamcgm.study.cases import CaseWriter
 from foamcgm.study.copying import copy_files
 from foamcgm.study.designs import DesignSet
+from foamcgm.study.fitting import quantities
+from foamcgm.study.grids import DEVIATION, VOLUME, Grids, deviation_field
 from foamcgm.study.model import Model, refuse_outside
+from foamcgm.study.playback import Times, times_for
 from foamcgm.study.reference import Reference
 from foamcgm.study.results import Predicted, PredictedDesign
+from foamcgm.study.series import SeriesWriter, write_histories
 from foamcgm.study.spreadsheet import write_table
 from foamcgm.study.workspace import Workspace, files_under
-
-DEVIATION = "_std"
-VOLUME = "internal"
 
 
 def predict(
@@ -41,10 +43,23 @@ def predict(
         refuse_outside(
             [r if n in set(numbers) else None for n, r in enumerate(reasons)], "--extrapolate"
         )
+    if times is not None or model.unsteady:
+        # Nothing is written until every design is known to be predictable at these times.
+        for number in numbers:
+            _forecast(model, number, values[number], times, extrapolate)
     designs = chosen.designs.take(numbers)
     scalars = model.predict(designs, fields=[], extrapolate=True)
     folder, label = workspace.folder / "predictions" / chosen.name, f"Predicting {chosen.name}"
-    faults = {}
+    rows = [
+        PredictedDesign(
+            store.design_id(number),
+            {name: float(column[row]) for name, column in scalars.outputs.items()},
+            {name: float(column[row]) for name, column in scalars.output_deviations.items()},
+            reasons[number],
+            None,
+        )
+        for row, number in enumerate(numbers)
+    ]
     with store.lock(workspace.folder, "predictions", chosen.name):
         folder.mkdir(parents=True, exist_ok=True)
         _drop_outdated(folder, model)
@@ -53,12 +68,17 @@ def predict(
             if outputs_only or not model.fields
             else PredictionWriter(Reference(workspace), model, chosen)
         )
-        for done, number in enumerate(numbers if writer else [], 1):
+        for row, number in enumerate(numbers if writer else []):
             assert writer is not None
-            faults[number] = writer.write(
-                folder / store.design_id(number), number, values[[number]]
-            )
-            workspace.progress(label, done, len(numbers), "")
+            case = folder / rows[row].id
+            if model.unsteady:
+                forecast, at = _forecast(model, number, values[number], times, extrapolate)
+                fault = writer.write_series(case, number, forecast, at)
+                rows[row] = _in_time(rows[row], model, forecast, at)
+            else:
+                fault = writer.write(case, number, values[[number]])
+            rows[row] = replace(rows[row], mesh_fault=fault)
+            workspace.progress(label, row + 1, len(numbers), "")
         deviations = {
             name + DEVIATION: column for name, column in scalars.output_deviations.items()
         }
@@ -74,24 +94,30 @@ def predict(
             "count": len(numbers),
         }
         store.write_manifest(folder / "predictions.json", made)
-    rows = [
-        PredictedDesign(
-            store.design_id(number),
-            {name: float(column[row]) for name, column in scalars.outputs.items()},
-            {name: float(column[row]) for name, column in scalars.output_deviations.items()},
-            reasons[number],
-            faults.get(number),
-        )
-        for row, number in enumerate(numbers)
-    ]
-    useless = [
-        name
-        for kind, get in (("fields", model.field), ("outputs", model.output))
-        for name in model.manifest[kind]
-        if get(name).score.is_useless
-    ]
-    view = folder / rows[0].id / "VTK" / f"{VOLUME}.vtu" if writer else None
+    useless = [one.name for one in quantities(model.manifest) if one.useless]
+    kind = "pvd" if model.unsteady else "vtu"
+    view = folder / rows[0].id / "VTK" / f"{VOLUME}.{kind}" if writer else None
     return Predicted(chosen.name, model.folder.name, folder, view, rows, useless)
+
+
+def _forecast(
+    model: Model, number: int, point: Array, given: Times, extrapolate: bool
+) -> tuple[Forecast, Array]:
+    flow = model.flow
+    with blaming(f"design {store.design_id(number)}"):
+        forecast = flow.forecast(point, extrapolate)
+    times = times_for(forecast, given)
+    for name in forecast.trajectories:
+        forecast.refuse_unknown(name, times)
+    return forecast, times
+
+
+def _in_time(
+    design: PredictedDesign, model: Model, forecast: Forecast, times: Array
+) -> PredictedDesign:
+    sizes = {name: forecast.regime.courses[name].fluctuation for name in model.fields}
+    errors = {name: forecast.error(name, times) / size for name, size in sizes.items() if size > 0}
+    return replace(design, times=times.tolist(), period=forecast.period, errors=errors)
 
 
 def _drop_outdated(folder: Path, model: Model) -> None:
@@ -126,7 +152,7 @@ class PredictionWriter:
         }
 
     @cached_property
-    def grids(self) -> "Grids":
+    def grids(self) -> Grids:
         return Grids(self.mesh)
 
     def fields(self, number: int, inputs: Array) -> dict[str, Field]:
@@ -159,14 +185,33 @@ class PredictionWriter:
             fields = self.fields(number, inputs)
             for name, layout in self.layouts.items():
                 deviation = self.model.field(name).standard_deviation(inputs)
-                plain = Field(layout.kind, layout.preamble, layout.internal, _calculated(self.mesh))
-                fields[name + DEVIATION] = unflatten(
-                    deviation.reshape(-1, layout.internal.shape[1]), plain, self.mesh
-                )
+                fields[name + DEVIATION] = deviation_field(deviation, layout, self.mesh)
             for name, field in fields.items():
                 write_field(time / name, field)
             self.grids.write(partial / "VTK", points, fields)
         return fault
+
+    def write_series(self, case: Path, number: int, forecast: Forecast, times: Array) -> str | None:
+        """A time folder for each time. Returns what is wrong with the mesh, if anything."""
+        _refuse_if_used(case)
+        if times[0] <= float(self.cases.start):
+            raise FoamcgmError(
+                f"time {times[0]:g} is not after the start, {self.cases.start}, whose folder holds "
+                "the initial fields. Ask for later times."
+            )
+        points = self.cases.points(number)
+        fault = self.cases.gate.judge(points).fault if self.cases.gate else None
+        solved_at = self.model.manifest["layout_parameters"]
+        layouts = {
+            name: self.cases.with_own_conditions(layout, name, solved_at, number)
+            for name, layout in self.layouts.items()
+        }
+        with store.new_folder(case) as partial:
+            self.cases.write(partial, number, points)
+            series = SeriesWriter(self.model, forecast, self.grids, layouts, points)
+            moving_fault = series.write(partial, times)
+            write_histories(partial / "histories.csv", self.model.played(forecast, times, []))
+        return fault or moving_fault
 
     def _time(self, case: Path) -> str:
         """A steady solution goes one step in, where ParaView shows it and a solver continues."""
@@ -176,43 +221,3 @@ class PredictionWriter:
             return f"{self.model.manifest['times'][-1]:.12g}"
         control.override(case, {"endTime": f"{end + step:.12g}"})
         return f"{float(self.cases.start) + step:.12g}"
-
-
-class Grids:
-    """The VTK files of a mesh: the volume, and each patch."""
-
-    def __init__(self, mesh: Mesh) -> None:
-        self.mesh, self.volume = mesh, Grid.of_cells(mesh.cells)
-        self.patches = {
-            patch: Grid.of_polygons(mesh.polygons(patch), len(mesh.points))
-            for patch in mesh.valued_patches
-            if patch.size
-        }
-
-    def write(
-        self, folder: Path, points: Array, fields: Mapping[str, Field], suffix: str = ""
-    ) -> None:
-        folder.mkdir(exist_ok=True)
-        flat = {
-            n: flatten(f, self.mesh, points) for n, f in fields.items() if f.location != "point"
-        }
-        on_points = {n: f.internal for n, f in fields.items() if f.location == "point"}
-        on_cells = {n: f.internal for n, f in fields.items() if f.location == "vol"}
-        self.volume.write(folder / f"{VOLUME}{suffix}.vtu", points, on_cells, on_points)
-        slices = {location: patch_slices(self.mesh, location) for location in ("vol", "surface")}
-        for patch, grid in self.patches.items():
-            on_faces = {n: values[slices[fields[n].location][patch]] for n, values in flat.items()}
-            stem = Path(patch.name).name + "Patch" * (patch.name == VOLUME)
-            grid.write(folder / f"{stem}{suffix}.vtu", points, on_faces, on_points)
-
-
-def _calculated(mesh: Mesh) -> dict[str, Condition]:
-    return {
-        patch.name: {
-            "type": patch.kind if CONSTRAINED.fullmatch(patch.kind) else "calculated",
-            "value": "uniform 0",
-        }
-        if patch.kind != "empty"
-        else {"type": "empty"}
-        for patch in mesh.patches
-    }

@@ -173,6 +173,31 @@ class Quantity:
 
 
 @dataclass(frozen=True)
+class RunScore:
+    """An unsteady run against its prediction. Errors are fractions; rom.measures defines them."""
+
+    run: str  # SET/ID
+    role: str  # "left out" of the runs learnt from, or "test"
+    parameters: dict[str, float]
+    enclosed: bool  # by the runs that predicted it; if not, this is extrapolation
+    # For each field: l2, fluctuation, average, point, peak_to_peak and frequency.
+    fields: dict[str, dict[str, float | None]]
+    outputs: dict[str, list[float]]  # the statistic of the solved history, and of the predicted
+    shift: float | None  # in time, fitted to the run before scoring, if runs are aligned by phase
+    unshifted: float | None  # the l2 of the velocity without it
+
+
+@dataclass(frozen=True)
+class RegimeSummary:
+    name: str  # periodic, decaying or irregular
+    runs: list[str]
+    aligned_by: str | None  # time or phase; None if it has too few runs to learn from
+    window: list[float]
+    period: float | None  # if all its runs have the same
+    quantities: list[Quantity]
+
+
+@dataclass(frozen=True)
 class Fitted(Result):
     name: str
     folder: Path
@@ -180,6 +205,8 @@ class Fitted(Result):
     runs: int
     left_out: int  # designs of those sets that failed or are not run
     quantities: list[Quantity]
+    regimes: list[RegimeSummary] = field(default_factory=list)  # of unsteady runs
+    scores: list[RunScore] = field(default_factory=list)
 
     def __getitem__(self, name: str) -> Quantity:
         return {quantity.name: quantity for quantity in self.quantities}[name]
@@ -192,6 +219,10 @@ class PredictedDesign:
     deviations: dict[str, float]
     outside: str | None  # why it is an extrapolation
     mesh_fault: str | None
+    # Of an unsteady prediction:
+    times: list[float] = field(default_factory=list)
+    period: float | None = None
+    errors: dict[str, float] = field(default_factory=dict)  # expected, over the fluctuation
 
 
 @dataclass(frozen=True)

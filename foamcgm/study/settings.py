@@ -11,8 +11,13 @@ from foamcgm.foam.layout import INITIAL_NAMES
 from foamcgm.study.cluster_settings import ClusterSettings
 from foamcgm.study.section import Section
 from foamcgm.study.shape_settings import ShapeSettings
+from foamcgm.study.window import Window
 
-KEYS = ("FoamFile", "shape", "morph", "parameters", "fields", "outputs", "steps", "run", "cluster")
+KEYS = (
+    *("FoamFile", "shape", "morph", "parameters", "window", "fields", "outputs", "probes"),
+    *("steps", "run", "cluster"),
+)
+STATISTICS = ("mean", "amplitude", "frequency", "rms", "min", "max", "last")
 COMPONENTS = ("x", "y", "z", *map(str, range(9)))
 MESH_DICTIONARIES = ("blockMeshDict", "snappyHexMeshDict", "extrudeMeshDict", "polyMesh")
 
@@ -59,6 +64,7 @@ class Output:
     scale: float = 1.0
     drift: float | None = None  # the largest that counts as converged
     unit: str = ""
+    statistic: str = "last"  # of the history in the window
 
 
 @dataclass(frozen=True)
@@ -85,6 +91,8 @@ class Settings:
     warm: bool
     ranks: int
     cluster: ClusterSettings
+    window: Window | None = None  # without one, only the last time is collected
+    probes: tuple[tuple[float, ...], ...] = ()
 
     @classmethod
     def read(cls, file: Entry) -> Self:
@@ -104,13 +112,15 @@ class Settings:
             most_skewness=morph.optional("maxSkewness", 0.01),
             parameters={name: Parameter.read(e) for name, e in _named(top, "parameters").items()},
             fields=tuple(dict.fromkeys(top.words("fields"))),
-            outputs=_outputs(_named(top, "outputs")),
+            outputs=_outputs(_named(top, "outputs"), "window" in top),
             steps={key: steps.words(key) for key in steps.entries},
             time_limit=run.optional("timeLimit", 0.001),
             most_residual=run.optional("residual", math.ulp(0)),
             warm=run.word("start", ("cold", "warm")) == "warm",
             ranks=round(run.optional("ranks", 1, 1e6) or 1),
             cluster=ClusterSettings.read(top),
+            window=Window.read(top["window"]) if "window" in top else None,
+            probes=_probes(top),
         )
 
 
@@ -118,9 +128,31 @@ def _named(top: Section, key: str) -> dict[str, Entry]:
     return {name.strip('"'): entry for name, entry in top.section(key, None).entries.items()}
 
 
-def _outputs(entries: dict[str, Entry]) -> dict[str, Output | Ratio]:
+def _probes(top: Section) -> tuple[tuple[float, ...], ...]:
+    if "probes" not in top:
+        return ()
+    try:
+        points = tuple((float(x), float(y), float(z)) for x, y, z in top.value("probes"))
+    except (TypeError, ValueError):
+        raise top.wrong("probes", "a list of points, such as ((1 0 0) (2 0 0))") from None
+    return points
+
+
+def _statistic(section: Section, has_window: bool) -> str:
+    if "statistic" not in section:
+        return "mean" if has_window and "average" not in section else "last"
+    statistic = section.word("statistic", STATISTICS)
+    if statistic != "last" and (not has_window or "average" in section):
+        raise section["statistic"].error(
+            "a statistic is taken over the time window. Add window { start TIME; } to the "
+            "settings, and leave out `average`."
+        )
+    return statistic
+
+
+def _outputs(entries: dict[str, Entry], has_window: bool) -> dict[str, Output | Ratio]:
     outputs: dict[str, Output | Ratio] = {}
-    keys = ("function", "column", "file", "average", "scale", "drift", "ratio", "unit")
+    keys = ("function", "column", "file", "average", "scale", "drift", "ratio", "unit", "statistic")
     for name, entry in entries.items():
         section = Section(entry, keys)
         unit = section.word("unit") if "unit" in section else ""
@@ -134,6 +166,7 @@ def _outputs(entries: dict[str, Entry]) -> dict[str, Output | Ratio]:
                 1.0 if scale is None else scale,
                 section.optional("drift", 0),
                 unit,
+                _statistic(section, has_window),
             )
             continue
         parts = Section(entry, ("ratio", "unit")).words("ratio")

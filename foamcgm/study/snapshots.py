@@ -1,9 +1,11 @@
 """Collects a solved case into arrays, and reads them back."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors.numpy import load_file, save_file
 
 from foamcgm.errors import FoamcgmError, RunFailure, shown, suggest
 from foamcgm.foam.fields import Field, read_field, write_field
@@ -14,10 +16,11 @@ from foamcgm.foam.snapshot import flatten, layout_of
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import verdict
 from foamcgm.study.freshness import MESH
-from foamcgm.study.outputs import read_outputs
+from foamcgm.study.outputs import read_histories, read_outputs
 from foamcgm.study.reference import Reference
 
 DISPLACEMENT = "meshDisplacement"  # of a moving mesh, from the design's own points
+HISTORIES = "histories.safetensors"  # of the outputs, over the window
 START = "start"  # in the baseline's snapshot: the fields that warm runs start from
 
 
@@ -48,24 +51,50 @@ def _collect(
     if written <= start:
         raise RunFailure("incomplete", "the solver wrote no time after the first.")
     _check_topology(reference, case)
-    time = results.times[-1]
-    moved = results.moved_points(time)
-    if moved is not None:
-        np.save(into / f"{DISPLACEMENT}.npy", (moved - points)[None])
+    later = [time for time in results.times if float(time) > start]
+    times = settings.window.select(later) if settings.window else later[-1:]
     names = settings.fields or solved_fields(results, reference)
-    for name in names:
-        if name not in results.names(time):
-            known = suggest(name, results.names(time), f"Time {time} has")
-            raise RunFailure("incomplete", f"the solver wrote no field '{name}'. {known}")
-        field = results.field(time, name)
-        values = flatten(field, mesh, points if moved is None else moved)
-        verdict.check_field(name, field, values)
-        np.save(into / f"{name}.npy", values[None])
-        write_field(into / f"{name}.layout", layout_of(field))
-    outputs, drifts = read_outputs(case, settings.outputs)
+    moving = _save_fields(results, times, names, points, into)
+    span = (float(times[0]), float(times[-1])) if len(times) > 1 else None
+    outputs, drifts = read_outputs(case, settings.outputs, span)
     verdict.check_outputs(outputs, drifts, settings.outputs)
-    solution = {"times": [written], "fields": list(names), "moving": moved is not None}
+    if span:
+        save_file(read_histories(case, settings.outputs, span), into / HISTORIES)
+    solution = {"times": list(map(float, times)), "fields": list(names), "moving": moving}
     return solution | {"outputs": outputs, "drifts": drifts, "residual": residual}
+
+
+def _save_fields(
+    results: Results, times: Sequence[str], names: Sequence[str], points: Array, into: Path
+) -> bool:
+    """One time after another, so that a long run needs no more memory. True if the mesh moves."""
+    moving = results.moved_points(times[-1]) is not None
+    for time in times:
+        moved = results.moved_points(time)
+        moved = points if moved is None else moved
+        if moving:
+            _append(into / f"{DISPLACEMENT}.npy", moved - points, len(times))
+        written = results.names(time)
+        for name in names:
+            if name not in written:
+                known = suggest(name, written, f"Time {time} has")
+                raise RunFailure("incomplete", f"the solver wrote no field '{name}'. {known}")
+            field = results.field(time, name)
+            values = flatten(field, results.mesh, moved)
+            verdict.check_field(name, field, values)
+            _append(into / f"{name}.npy", values, len(times))
+            if time == times[-1]:
+                write_field(into / f"{name}.layout", layout_of(field))
+    return moving
+
+
+def _append(path: Path, values: Array, count: int) -> None:
+    """One of `count` slices of a .npy file. A memory map would die of a full disk unannounced."""
+    with path.open("ab") as stream:
+        if not stream.tell():
+            header = {"descr": "<f8", "fortran_order": False, "shape": (count, *values.shape)}
+            np.lib.format.write_array_header_1_0(stream, header)
+        stream.write(np.ascontiguousarray(values, dtype="<f8").data)
 
 
 def solved_fields(results: Results, reference: Reference) -> list[str]:
@@ -95,8 +124,17 @@ def read_values(snapshot: Path, name: str) -> Array:
     return np.load(snapshot / f"{name}.npy", mmap_mode="r").view(np.ndarray)
 
 
+def stored_histories(snapshot: Path) -> dict[str, Array]:
+    """For each output that has one: (rows, 2), the time and the value."""
+    return load_file(snapshot / HISTORIES)
+
+
 def read_layout(folder: Path, name: str, mesh: Mesh) -> Field:
     return read_field(folder / f"{name}.layout", mesh)
+
+
+def location_of(folder: Path, name: str, mesh: Mesh) -> str:
+    return "point" if name == DISPLACEMENT else read_layout(folder, name, mesh).location
 
 
 def _check_topology(reference: Reference, case: Path) -> None:

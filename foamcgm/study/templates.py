@@ -65,12 +65,21 @@ class Template:
     folders: tuple[str, ...]  # copied in order; NAME.small is the file NAME of the small size
     sizes: tuple[str, ...] = SIZES
     finish: Callable[[Path, Path | None], None] | None = None
+    from_airfoil: tuple[str, ...] = ()  # files of the steady airfoil that serve as they are
 
 
+C_GRID = ("system/blockMeshDict", "system/sectionEdges", "0.orig/p")
+TURBULENCE = ("constant/turbulenceProperties", "0.orig/nut")
 TEMPLATES = {
     "airfoil": Template(("common", "airfoil"), sizes=("small",)),
     "bunny": Template(("common", "bunny"), finish=_bunny),
     "DTCHull": Template(("common", "DTCHull"), finish=_hull),
+    "plungingAirfoil": Template(
+        ("common", "movingAirfoil", "plungingAirfoil"), from_airfoil=C_GRID
+    ),
+    "limitCycleAirfoil": Template(
+        ("common", "movingAirfoil", "limitCycleAirfoil"), from_airfoil=C_GRID + TURBULENCE
+    ),
 }
 
 
@@ -89,6 +98,7 @@ def create(case: Path, name: str, size: str, surface: Path | None) -> Initialise
         return Initialised(case, case / SETTINGS, False, notes=["The case is left as it is."])
     with tempfile.TemporaryDirectory() as temporary:
         draft = Path(temporary)
+        copy_files({file: ROOT / "airfoil" / file for file in template.from_airfoil}, draft)
         for folder in template.folders:
             copy_files(_files_of(ROOT / folder, size), draft)
         if template.finish:

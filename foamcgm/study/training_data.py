@@ -74,6 +74,14 @@ class TrainingData:
     def outputs(self) -> list[str]:
         return self._common("outputs")
 
+    @property
+    def moving(self) -> bool:
+        return all(run.record["moving"] for run in self.runs)
+
+    @property
+    def unsteady(self) -> bool:
+        return all(len(run.record["times"]) > 1 for run in self.runs)
+
     def output(self, name: str) -> Array:
         return np.array([run.record["outputs"][name] for run in self.runs])
 

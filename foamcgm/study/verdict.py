@@ -60,7 +60,8 @@ def check_solver(log: Path, written: float, steady: Steady | None) -> float | No
     by_field: dict[str, float] = {}
     for name, residual in summary.residuals.items():
         field = name[:-1] if name[-1] in "xyz" and len(name) > 1 else name
-        by_field[field] = min(residual, by_field.get(field, math.inf))
+        if field != "pcorr":  # it starts from zero in every step, so its residual is always 1
+            by_field[field] = min(residual, by_field.get(field, math.inf))
     worst = max(by_field, key=by_field.__getitem__, default=None)
     if worst and steady and not summary.converged:
         advice = "Raise endTime, or set run { residual ...; } in the settings."

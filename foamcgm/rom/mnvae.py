@@ -1,0 +1,126 @@
+"""The modified Nouveau variational autoencoder of Lee, Jang, Lee, Cho and Shin (2023).
+
+It learns each run's trajectories of POD coefficients, and predicts by decoding a code between those
+of the enclosing runs. Training needs torch; prediction does not.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from foamcgm.errors import FoamcgmError
+from foamcgm.numerics.arrays import Array, Index, offsets_of
+from foamcgm.rom.recipe import GROUP, PAPER, TUNED, Recipe
+from foamcgm.rom.regressor import Inputs
+from foamcgm.rom.simplex import distinct, simplex_weights
+
+MOST_INPUTS = 3
+NEARLY_PARALLEL = 1e-4  # the sine of an angle
+
+
+@dataclass(frozen=True)
+class Mnvae:
+    """Unlike other regressors' targets, its own keep their axes: (runs, times, modes)."""
+
+    RECIPE: ClassVar[Recipe] = TUNED
+    TRAJECTORIES: ClassVar[bool] = True
+    TRUNCATION: ClassVar[float] = 0.3  # its error is larger than a spline's, and modes cost time
+
+    values: Array  # (designs, columns)
+    codes: Array  # (designs, groups, latent)
+    centres: Array  # (times, modes), of the normalisation
+    ranges: Array  # (modes,)
+    shapes: Index  # (arrays, 4), of the decoder's weights and biases, the top one first
+    parameters: Array
+
+    @classmethod
+    def fit(cls, inputs: Inputs, targets: Array, start: Self | None = None) -> Self:
+        if targets.ndim != 3:
+            raise FoamcgmError(
+                "mnvae learns time histories, and these runs have one time each. Add "
+                "window { start TIME; } to the settings, or choose another method."
+            )
+        if inputs.values.shape[1] > MOST_INPUTS:
+            raise FoamcgmError(
+                f"mnvae interpolates between enclosing runs, which takes at most {MOST_INPUTS} "
+                f"inputs; these designs have {inputs.values.shape[1]}. Choose gpr, rbf or spline."
+            )
+        from foamcgm.rom.ladder import train
+
+        values, targets = distinct(inputs.values, targets)
+        centres, ranges = targets.mean(axis=0), np.ptp(targets - targets.mean(axis=0), axis=(0, 1))
+        ranges = np.where(ranges > 0, ranges, ranges.max() * 1e-9 or 1.0)
+        padding = (0, -len(ranges) % GROUP)
+        scaled = np.pad((targets - centres) / ranges, ((0, 0), (0, 0), padding))
+        codes, arrays = train(scaled, np.pad(ranges, padding), cls.RECIPE)
+        shapes = np.array([array.shape for array in arrays])
+        flat = np.concatenate([array.ravel() for array in arrays])
+        return cls(values, codes, centres, ranges, shapes, flat)
+
+    def predict(self, values: Array) -> Array:
+        """(designs, columns) -> (designs, times, modes)"""
+        codes = []
+        for point in values:
+            weights, inside = simplex_weights(self.values, point)
+            if not inside:
+                raise FoamcgmError(
+                    "no runs enclose this design, and mnvae does not extrapolate. Run designs "
+                    "around it, or fit with --method spline."
+                )
+            codes.append(slerp(self.codes, weights))
+        return self.decode(np.array(codes))
+
+    def spread(self, values: Array) -> Array:
+        """The error bound of linear interpolation, and a little for the decoder's own."""
+        squares = np.sum((values[:, None] - self.values) ** 2, axis=2)
+        weights = np.array([simplex_weights(self.values, point)[0] for point in values])
+        return np.sum(weights * squares, axis=1) + 0.1 * np.sort(squares, axis=1)[:, :2].sum(axis=1)
+
+    def decode(self, codes: Array) -> Array:
+        """From top codes (designs, groups, latent); each lower level takes its prior mean."""
+        ends = offsets_of(np.prod(self.shapes, axis=1))
+        arrays = [
+            self.parameters[a:b].reshape(s)
+            for a, b, s in zip(ends, ends[1:], self.shapes, strict=False)
+        ]
+        layers = iter(zip(arrays[::2], arrays[1::2], strict=True))
+        recipe, (times, modes) = self.RECIPE, self.centres.shape
+        state = _convolve(codes.astype(np.float32)[..., None], *next(layers))
+        state = state.reshape(*codes.shape[:2], recipe.filters[-1], -1)
+        for stride in reversed(recipe.strides):
+            state = state + _convolve(_convolve(state, *next(layers)), *next(layers))
+            state = _convolve(np.maximum(state, recipe.slope * state), *next(layers), stride)
+        scaled = state.reshape(len(codes), -1, state.shape[-1])[:, :modes, :times]
+        return self.centres + scaled.transpose(0, 2, 1) * self.ranges
+
+
+class PaperMnvae(Mnvae):
+    RECIPE = PAPER
+
+
+def slerp(codes: Array, weights: Array) -> Array:
+    """Spherical interpolation of codes (runs, ..., latent), taking in one run after another."""
+    first, *others = np.flatnonzero(weights)
+    code, taken = codes[first], weights[first]
+    for run in others:
+        taken += weights[run]
+        share, other = weights[run] / taken, codes[run]
+        lengths = np.linalg.norm(code, axis=-1) * np.linalg.norm(other, axis=-1)
+        angle = np.arccos(np.clip(np.vecdot(code, other) / np.maximum(lengths, 1e-30), -1, 1))
+        angle = np.where(np.sin(angle) < NEARLY_PARALLEL, NEARLY_PARALLEL, angle)[..., None]
+        code = (np.sin((1 - share) * angle) * code + np.sin(share * angle) * other) / np.sin(angle)
+    return code
+
+
+def _convolve(signal: Array, weight: Array, bias: Array, stride: int = 1) -> Array:
+    """A transposed convolution for each group, `stride` times as long as the signal.
+
+    signal: (designs, groups, in, times); weight: (groups, in, out, kernel).
+    """
+    length, kernel = signal.shape[-1] * stride, weight.shape[-1]
+    result = np.zeros((*signal.shape[:2], weight.shape[2], length + kernel), dtype=signal.dtype)
+    for tap in range(kernel):
+        result[..., tap : tap + length : stride] += weight[..., tap].mT @ signal
+    margin = (kernel - stride) // 2
+    return result[..., margin : margin + length] + bias

@@ -1,0 +1,43 @@
+"""Cubic splines through the runs. They have nothing to tune."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.spatial.distance import cdist
+
+from foamcgm.numerics.arrays import Array
+from foamcgm.rom.regressor import Inputs
+from foamcgm.rom.simplex import distinct
+
+
+@dataclass(frozen=True)
+class Spline:
+    """Not-a-knot along one input; along more, the polyharmonic spline r^3 with a linear trend."""
+
+    values: Array  # (designs, columns)
+    targets: Array  # (designs, targets)
+    inverse: Array  # of the polyharmonic system
+
+    @classmethod
+    def fit(cls, inputs: Inputs, targets: Array, start: Self | None = None) -> Self:
+        values, targets = distinct(inputs.values, targets)
+        rows = _basis(values, values)
+        trend = np.pad(rows[:, len(values) :].T, ((0, 0), (0, values.shape[1] + 1)))
+        # With fewer runs than inputs the trend is not determined, and the least one is taken.
+        return cls(values, targets, np.linalg.pinv(np.vstack([rows, trend]), 1e-13, hermitian=True))
+
+    def predict(self, values: Array) -> Array:
+        if self.values.shape[1] == 1 and len(self.values) > 1:
+            return CubicSpline(self.values[:, 0], self.targets)(values[:, 0])
+        return _basis(values, self.values) @ self.inverse[:, : len(self.values)] @ self.targets
+
+    def spread(self, values: Array) -> Array:
+        """The power function, which bounds the error of any smooth target up to a factor."""
+        rows = _basis(values, self.values)
+        return np.sqrt(np.abs(np.vecdot(rows @ self.inverse, rows)))
+
+
+def _basis(values: Array, centres: Array) -> Array:
+    return np.column_stack([cdist(values, centres) ** 3, np.ones(len(values)), values])
