@@ -1,8 +1,11 @@
 """Options that several commands take."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
+
+from foamcgm.study import store
 
 
 def assignments(
@@ -20,6 +23,16 @@ def assignments(
     return values
 
 
+def _names_in(kind: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    def complete(context: click.Context, _: click.Parameter, begun: str) -> list[str]:
+        folder = Path(context.params.get("case") or ".", store.FOLDER, kind)
+        return [name for name in store.names_in(folder) if name.startswith(begun)]
+
+    return complete
+
+
+# For shell completion, by the name that a parameter has in the help text.
+COMPLETIONS = {"SET": _names_in("designs"), "MODEL": _names_in("models")}
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -39,7 +52,7 @@ use_stale = click.option(
 )
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the set, and delete its runs.")
 only = click.option("--only", multiple=True, metavar="IDS", help="Designs such as 7, 3-5 or 1,4.")
-model = click.option("--model", metavar="NAME", help="The surrogate. By default, the latest.")
+model = click.option("--model", metavar="MODEL", help="The surrogate. By default, the latest.")
 preset = click.option(
     "--preset",
     type=click.Choice(["default", "paper"]),

@@ -143,7 +143,7 @@ def values_of(text: str, lists: list[Array], kind: str, size: int, what: str) ->
     if found := PLACEHOLDER.fullmatch(rest):
         values = lists[int(found[2])]
     elif form == "nonuniform":  # without its type, or from an included file
-        body = re.sub(r"^List<\w+>", "", rest).encode()
+        body = re.sub(r"^List<\w+>", "", rest).encode(errors="replace")
         values = ListReader(memoryview(body), 0, Encoding()).read(kind)
     else:
         try:

@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from foamcgm.errors import FoamcgmError
+from foamcgm.errors import FoamcgmError, shown
 from foamcgm.foam import installation
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import parameters
 from foamcgm.study.outputs import read_outputs
 from foamcgm.study.reference import Reference
 from foamcgm.study.results import Checked, ShapeCheck
+from foamcgm.study.shape_pictures import write_check
 from foamcgm.study.shapes import Shapes
 from foamcgm.study.sources import FfdSource
 from foamcgm.study.trial import trial_step
@@ -24,8 +25,15 @@ SMALLEST_SCALE = 1e-4
 def check(workspace: Workspace) -> Checked:
     reference, settings = Reference(workspace), workspace.settings
     values = parameters.values_in(workspace.case, settings.parameters)
-    shape = check_shape(Shapes(reference)) if settings.shape else None
-    problems, notes = [], []
+    shape, problems, notes = None, [], []
+    if settings.shape:
+        shapes = Shapes(reference)
+        source = FfdSource(shapes)
+        picture = write_check(shapes, extreme_shapes(source))
+        notes.append(
+            f"See the box and the extreme shapes in {shown(picture)}, and as VTK beside it."
+        )
+        shape = check_shape(shapes, source)
     if shape and shape.faults:
         problems.append(
             f"{len(shape.faults)} of {shape.tried} extreme shapes spoil the mesh: "
@@ -61,8 +69,8 @@ def extreme_shapes(source: FfdSource) -> Array:
     return source.designs(np.vstack([signs, -signs]), {}, bounded=True).coefficients
 
 
-def check_shape(shapes: Shapes) -> ShapeCheck:
-    source, progress = FfdSource(shapes), shapes.reference.workspace.progress
+def check_shape(shapes: Shapes, source: FfdSource | None = None) -> ShapeCheck:
+    source, progress = source or FfdSource(shapes), shapes.reference.workspace.progress
     extremes = extreme_shapes(source)
     morph = shapes.morph(shapes.ffd.space.basis)
     gate, amplitude = shapes.gate(morph), shapes.settings.amplitude

@@ -1,0 +1,1 @@
+"""Pages and pictures, from tables and arrays: the report and the live view."""

@@ -1,0 +1,1 @@
+"""`report`: gathers what a study holds, section by section."""
