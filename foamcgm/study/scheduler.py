@@ -21,7 +21,7 @@ class Scheduler:
             from psij.executors.batch.batch_scheduler_executor import BatchSchedulerExecutorConfig
         except ModuleNotFoundError:
             raise FoamcgmError(
-                f"the runner '{name}' needs psij-python: pip install 'foamcgm[cluster]'"
+                f"the runner '{name}' needs psij-python: pip install psij-python"
             ) from None
         # psij's own polling calls every job failed when the scheduler is slow to answer.
         config = BatchSchedulerExecutorConfig(

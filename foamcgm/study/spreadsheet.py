@@ -15,6 +15,8 @@ from foamcgm.numerics.arrays import Array
 MOST_BYTES = 1 << 28
 SEPARATORS = ("\t", ";", ",", "|", " ")
 IGNORED = ("id", "")
+NO_DESIGN = re.compile(r"#|```|\s*(total|sum|mean|average):?\s*$", re.I)  # as a row's first cell
+NUMERIC = re.compile(r"\s*[-+\N{MINUS SIGN}]?[.,]?\d[-+\d.,eE]*\s*")
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -50,14 +52,19 @@ def read_table(path: Path, known: Sequence[str]) -> dict[str, Array]:
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
     try:
         header = next(reader)
-        names = [_column_name(f"{shown(path)}, line {start + 1}", cell, known) for cell in header]
         rows = [
             (start + reader.line_num, row)
             for row in reader
-            if any(map(str.strip, row)) and not row[0].startswith("#") and row != header
+            if any(map(str.strip, row)) and not NO_DESIGN.match(row[0]) and row != header
         ]
     except csv.Error as error:
         raise FoamcgmError(f"{shown(path)}, line {start + reader.line_num}: {error}.") from None
+    names = [
+        _column_name(
+            f"{shown(path)}, line {start + 1}", cell, known, (row[at : at + 1] for _, row in rows)
+        )
+        for at, cell in enumerate(header)
+    ]
     for name in known:
         if names.count(name) > 1:
             raise FoamcgmError(f"{shown(path)}, line {start + 1}: two columns are named '{name}'.")
@@ -107,11 +114,14 @@ def _bare(cell: str) -> str:
     return cell.strip().removeprefix("#").removeprefix("'").strip()
 
 
-def _column_name(place: str, cell: str, known: Sequence[str]) -> str:
+def _column_name(place: str, cell: str, known: Sequence[str], below: Iterable[list[str]]) -> str:
+    """A column of remarks is ignored. One of numbers may be a misspelt parameter."""
     name = _bare(cell)
     alike = [choice for choice in (*known, *IGNORED) if choice.lower() == name.lower()]
     if name in known or len(alike) == 1:
         return name if name in known else alike[0]
+    if not any(NUMERIC.fullmatch(text) for cells in below for text in cells):
+        return ""
     raise FoamcgmError(f"{place}: no parameter '{name}'. {suggest(name, known[:40])}")
 
 

@@ -53,6 +53,7 @@ def test_a_sets_own_table_gives_the_same_designs(tmp_path):
         'Runs of speed and nu, May\n\n"NU", "Speed" ,\n"0,25","1,5",\n"0,001",2,\n',
         "id\tspeed\tnu\r0\t1.5\t0.25\r1\t2\t.001\r",
         "# nu  speed\n 0.25   1.5\n# skipped\n 0.001  2\n",
+        "id,nu,speed,Remarks\n0,0.25,1.5,first try\n1,0.001,2,\nTotal,0.251,3.5,\n",
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
