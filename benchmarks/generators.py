@@ -1,8 +1,8 @@
 """Measures the generators on the bulb and the bunny.
 
-    python benchmarks/generators.py [bulb] [bunny] [clusters] [speed] [outputs] [parts]
+    python benchmarks/generators.py [bulb|bunny|clusters|speed|outputs|calibration|paper]...
 
-Without a word it runs all but `parts`, which trains the paper's networks and takes long.
+Without a word it runs all but `paper`, which trains the paper's networks and takes long.
 """
 
 import sys
@@ -14,6 +14,7 @@ import torch
 from harness import reference_of, template
 from scipy.spatial.distance import cdist
 
+from foamcgm.generative.encoding import encode
 from foamcgm.generative.expansion import Expansion
 from foamcgm.generative.family import Family
 from foamcgm.generative.generator import Lesson
@@ -53,6 +54,7 @@ class Truth:
         pool = self.source.designs(variables, {}, bounded=True)
         self.surface, self.basis = self.source.shapes.surface, pool.basis
         self.measures = measures(self.surface, self.basis, pool.coefficients)
+        self.shapes = pool.coefficients
         self.variance = self.variance_of(pool.coefficients)
         pairs = [rng.permutation(4 * FRESH)[: 2 * FRESH].reshape(2, -1) for _ in range(100)]
         floors = [np.median([js_distance(*v[p]) for p in pairs]) for v in self.measures.values()]
@@ -102,9 +104,12 @@ def quality(case):
             )
 
 
-def drawn_from(family, kind, latent, **options):
+def trained(family, kind, latent, **options):
     lesson = Lesson(family.scores, Expansion.of(family.projector), latent, **options)
-    generator = load("generator", kind).train(lesson)[0]
+    return load("generator", kind).train(lesson)[0]
+
+
+def drawn(family, generator, latent):
     unit = np.random.default_rng(200).random((FRESH, latent))
     return family.space.coefficients(family.constrain(generator.decode(generator.spread(unit))))
 
@@ -125,21 +130,41 @@ def clusters():
         means = np.array([rows[which == cluster].mean(axis=0) for cluster in range(3)])
         radius = cdist(rows, means).min(axis=1).max()
         for kind in ("pca", *NETWORKS):
-            drawn = (metric @ drawn_from(family, kind, 10, seed=seed)).reshape(FRESH, -1)
-            shares.append(f"{kind} {np.mean(cdist(drawn, means).min(axis=1) > radius):.1%}")
+            made = drawn(family, trained(family, kind, 10, seed=seed), 10)
+            made = (metric @ made).reshape(FRESH, -1)
+            shares.append(f"{kind} {np.mean(cdist(made, means).min(axis=1) > radius):.1%}")
         print(f"between the clusters, seed {seed}: {', '.join(shares)}")
 
 
-def parts():
-    """What calibration adds, and what the paper's preset gives."""
+def bunnies():
     truth = Truth(study := template("bunny"))
     study.sample(TRAINING, name="shapes0", overwrite=True)
-    family = truth.family(study.designs("shapes0").designs.coefficients)
-    with patch.object(Neural, "calibrated", lambda self, *_: self):
-        for kind in NETWORKS:
-            print(f"bunny {kind}, not calibrated: {truth.judge(drawn_from(family, kind, 15))}")
+    return truth, truth.family(study.designs("shapes0").designs.coefficients)
+
+
+def calibration():
+    truth, family = bunnies()
+    moves = truth.basis.deform(0 * truth.surface.points, truth.shapes[:100])
+    unseen = family.scores_of(moves, truth.surface.point_areas)
+
+    def report(label, generator):
+        misfit = generator.decode(encode(generator, 15, unseen)) - unseen
+        error = np.linalg.norm(misfit) / np.linalg.norm(unseen)
+        print(f"bunny {label}: {truth.judge(drawn(family, generator, 15))}, encoding {error:.2f}")
+
+    report("pca", trained(family, "pca", 15))
     for kind in NETWORKS:
-        print(f"bunny {kind}, paper: {truth.judge(drawn_from(family, kind, 15, paper=True))}")
+        with patch.object(Neural, "calibrated", lambda self, *_: self):
+            plain = trained(family, kind, 15)
+        report(f"{kind}, not calibrated", plain)
+        report(kind, plain.calibrated(family.scores, np.random.default_rng(0)))
+
+
+def paper():
+    truth, family = bunnies()
+    for kind in NETWORKS:
+        made = drawn(family, trained(family, kind, 15, paper=True), 15)
+        print(f"bunny {kind}, paper: {truth.judge(made)}")
 
 
 def paper_step(values, modes=140, batch=200):
@@ -177,19 +202,19 @@ def speed():
     variables = np.random.default_rng(0).uniform(-1, 1, (TRAINING, space.dimensions))
     shapes = space.coefficients(Projector(space, held)(variables))
     # The paper's 145,821 may count coordinates and not points, which makes it three times quicker.
-    paper = {
+    theirs = {
         "points": 1000 * paper_step(3 * index.size),
         "coordinates": 1000 * paper_step(index.size),
     }
-    for name, seconds in paper.items():
+    for name, seconds in theirs.items():
         print(f"paper, 145,821 {name}: {seconds[0]:.0f} s ({seconds[1]:.0f} s CPU)")
 
     def ours(kind):
-        drawn_from(Family.of(shapes, space, surface.point_areas, held), kind, 15)
+        trained(Family.of(shapes, space, surface.point_areas, held), kind, 15)
 
     for kind in NETWORKS:
         seconds = timed(ours, kind)[1]
-        ratios = ", ".join(f"{v[1] / seconds[1]:.0f}x less CPU ({k})" for k, v in paper.items())
+        ratios = ", ".join(f"{v[1] / seconds[1]:.0f}x less CPU ({k})" for k, v in theirs.items())
         print(f"{kind}: {seconds[0]:.1f} s ({seconds[1]:.1f} s CPU): {ratios}")
 
 
@@ -206,6 +231,6 @@ def outputs():
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
-    others = {work.__name__: work for work in (clusters, speed, outputs, parts)}
-    for word in sys.argv[1:] or [*CASES, "clusters", "speed", "outputs"]:
+    others = {work.__name__: work for work in (clusters, speed, outputs, calibration, paper)}
+    for word in sys.argv[1:] or [*CASES, "clusters", "speed", "outputs", "calibration"]:
         quality(word) if word in CASES else others[word]()

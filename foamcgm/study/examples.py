@@ -13,7 +13,7 @@ from foamcgm.geometry import transfer
 from foamcgm.geometry.constraints import Constraint
 from foamcgm.geometry.matching import matching_points
 from foamcgm.geometry.projection import Projector
-from foamcgm.geometry.space import ShapeSpace, orthonormal
+from foamcgm.geometry.space import ShapeBasis, ShapeSpace, orthonormal
 from foamcgm.geometry.surface import Surface
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
@@ -78,9 +78,8 @@ def from_sets(workspace: Workspace, names: Sequence[str]) -> Examples:
         bases.append(chosen.designs.basis)
     identities = {chosen.name: chosen.identity for chosen in sets}
     identity = store.digest(repr(identities))
-    if all(chosen.request["from"] == "ffd" for chosen in sets):
+    if space := _lattice_space(body, bases):
         shapes = np.concatenate([chosen.designs.coefficients for chosen in sets])
-        space = body.ffd.space
         return Examples(body, space, shapes, body.constraints(space.basis), identity, identities)
     still = 0 * body.surface.points
     moves = [b.deform(still, s.designs.coefficients) for b, s in zip(bases, sets, strict=True)]
@@ -108,6 +107,14 @@ def from_surfaces(
         identity = store.digest(repr([given.digest, list(preserve), bool(reference)]))
         examples = _constrained(body, moves, identity)
     return replace(examples, files=[f.name for f in given.files], notes=[note, *examples.notes])
+
+
+def _lattice_space(body: Shapes, bases: Sequence[ShapeBasis]) -> ShapeSpace | None:
+    """If the shapes are the lattice's, or a generator's that learnt from it, its pins apply."""
+    with suppress(FoamcgmError):  # given shapes need no usable lattice
+        if all(basis.same_as(body.ffd.space.basis) for basis in bases):
+            return body.ffd.space
+    return None
 
 
 def _constrained(body: Body, moves: Array, identity: str) -> Examples:

@@ -15,18 +15,20 @@ from foamcgm.study.shapes import Shapes
 from foamcgm.study.workspace import Progress
 
 SAMPLES = 1000
-MESHES = 100
+MESHES = BATCH = 100
 CONSTANT = 1e-10  # of the area, or of the largest inertia component
 
 
 def assess(
     examples: Examples, family: Family, scores: Array, progress: Progress
 ) -> tuple[GeneratorQuality, dict[str, Array]]:
-    """From the scores of generated shapes. Also returns each measure, shape by shape."""
+    """From decoded scores, not yet constrained. Also returns each measure, shape by shape."""
+    scores = scores.copy()
+    for start in range(0, len(scores), BATCH):
+        scores[start : start + BATCH] = family.constrain(scores[start : start + BATCH])
+        progress("Drawing trial shapes", min(start + BATCH, len(scores)), len(scores), "")
     body, basis, generated = examples.body, family.space.basis, family.space.coefficients(scores)
-    progress("Measuring shapes", 0, 1, "")
     both = measures(body.surface, basis, np.concatenate([examples.shapes, generated]))
-    progress("Measuring shapes", 1, 1, "")
     nearest = family.scale * cdist(scores, family.scores).min(axis=1)
     arrays, compared = {"generated/nearest": nearest}, {}
     for name, values in both.items():

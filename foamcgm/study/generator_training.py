@@ -25,7 +25,7 @@ from foamcgm.study.workspace import Caseless, Workspace, listed
 
 FEWEST_SHAPES = 3
 USUAL_LATENT = 10
-CHECKPOINT_SECONDS = 2.0
+CHECKPOINT_SECONDS = 3.0
 QUALITY = "quality.safetensors"
 
 
@@ -130,8 +130,7 @@ def _train_into(
     generator, history = plugins.load("generator", options.kind).train(lesson)
     seconds = time.perf_counter() - started
     codes = generator.spread(np.random.default_rng(options.seed).random((SAMPLES, latent)))
-    scores = family.constrain(generator.decode(codes))
-    quality, arrays = assess(examples, family, scores, workspace.progress)
+    quality, arrays = assess(examples, family, generator.decode(codes), workspace.progress)
     save_generator(folder, generator, family)
     save_arrays(arrays | {f"loss/{key}": v for key, v in history.items()}, folder / QUALITY)
     loose = None

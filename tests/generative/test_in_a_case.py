@@ -89,7 +89,7 @@ def test_generated_designs_are_run_fitted_predicted_and_compared(solved):
     assert (
         (case / "foamcgmStudy/designs/new/designs.csv").read_text().startswith("id,speed,z_0,z_1\n")
     )
-    predicted, runs = solved.predict("new", outputs_only=True, extrapolate=True), solved.run("new")
+    predicted, runs = solved.predict("new", outputs_only=True), solved.run("new")
     drags = [run.outputs["drag"] for run in runs.runs]
     np.testing.assert_allclose([one.outputs["drag"] for one in predicted.designs], drags, rtol=0.05)
     assert checked_volume(case / "foamcgmStudy/runs/new/0003") == pytest.approx(0.4, rel=1e-12)
@@ -204,3 +204,22 @@ def test_surfaces_that_lie_elsewhere_are_refused(tmp_path):
         study.train("pca", surfaces=folder, preserve="area")
     with pytest.raises(FoamcgmError, match="no shapes to learn from"):
         study.train("pca")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["ae", "vae", "aae", "began"])
+def test_generated_bulbs_are_distributed_as_the_lattices(bulbs, kind):
+    quality = bulbs.train(kind, latent=10).quality
+    assert len(quality.measures) == 7 and quality.valid_meshes >= 99
+    distances, floors = np.transpose(
+        [(one.distance, one.floor) for one in quality.measures.values()]
+    )
+    assert distances.mean() < 1.5 * floors.mean() and 0.85 < quality.variance < 1.1
+
+
+@pytest.fixture(scope="module")
+def bulbs(tmp_path_factory):
+    study = Study(tmp_path_factory.mktemp("bulbs"))
+    study.init(template="DTCHull")
+    study.sample(400)
+    return study
