@@ -36,6 +36,14 @@ class Control:
         text = self.entries.text(key)
         return float(text) if NUMBER.fullmatch(text) else None
 
+    def writes_often(self, start: float) -> bool:
+        """Whether the solver writes twice or more, as far as the entries tell."""
+        end, step, interval = map(self.number, ("endTime", "deltaT", "writeInterval"))
+        by_steps = self.entries.text("writeControl", "timeStep") == "timeStep"
+        if end is None or step is None or interval is None:
+            return True
+        return 0 < 2 * interval * (step if by_steps else 1) <= end - start
+
     def writing_at_end(self, start: float) -> dict[str, object]:
         """Overrides that make the last step a written one, if it is not already."""
         end, step, interval = map(self.number, ("endTime", "deltaT", "writeInterval"))

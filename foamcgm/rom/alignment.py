@@ -31,7 +31,7 @@ def regimes_of(rhythms: Sequence[Rhythm], align: str) -> dict[str, Index]:
     """The runs of each regime, the largest first. Only runs of one regime may be blended."""
     liveliest = max(rhythm.size for rhythm in rhythms)
     kinds = np.array([r.regime if r.size > FAINT * liveliest else DECAYING for r in rhythms])
-    periods = [r.period for r, kind in zip(rhythms, kinds, strict=True) if kind == PERIODIC]
+    periods = [r.period or 0 for r, kind in zip(rhythms, kinds, strict=True) if kind == PERIODIC]
     for run, rhythm in enumerate(rhythms):
         # A forced flow may repeat less well in one run than in the next, at the same period.
         alike = periods and np.allclose(periods, rhythm.period or 0, rtol=0.01)
@@ -128,7 +128,7 @@ class Alignment:
         return (times >= self.start - self.step / 2) & (times <= self.end + self.step / 2)
 
     def cycle_to_cycle(self, trajectory: Array) -> float:
-        """The mean squared change of a trajectory in time from its last cycle but one to its last."""
+        """The mean squared difference between the last two cycles of a trajectory in time."""
         if not self.period:
             return 0.0
         times = np.linspace(max(self.end - self.period, self.start + self.period), self.end, 64)

@@ -31,6 +31,11 @@ class Rhythm:
     fundamental: NDArray[np.complexfloating[Any]]  # (channels,): its amplitudes at time zero
     size: float  # the root mean square length of the fluctuation
 
+    @property
+    def cycle(self) -> float | None:
+        """The period, if the signal repeats."""
+        return self.period if self.regime == PERIODIC else None
+
     @classmethod
     def of(cls, times: Array, signal: Array) -> Self:
         centred = signal - signal.mean(axis=0)
@@ -98,15 +103,24 @@ def mean_weights(times: Array, period: float | None) -> Array:
 
 def statistic_of(name: str, times: Array, values: Array) -> float:
     """Of one channel. A signal that does not oscillate has the frequency zero."""
-    if name in ("min", "max", "amplitude", "last"):
-        plain = {"min": values.min(), "max": values.max(), "amplitude": np.ptp(values) / 2}
-        return float(plain.get(name, values[-1]))
+    if name in ("min", "max", "last"):
+        return float({"min": values.min(), "max": values.max(), "last": values[-1]}[name])
     rhythm = Rhythm.of(times, values[:, None])
     if name == "frequency":
         return 1 / rhythm.period if rhythm.period else 0.0
-    weights = mean_weights(times, rhythm.period if rhythm.regime == PERIODIC else None)
+    if name == "amplitude":
+        return _amplitude(times, values, rhythm.cycle)
+    weights = mean_weights(times, rhythm.cycle)
     mean = float(weights @ values)
     return mean if name == "mean" else math.sqrt(weights @ (values - mean) ** 2)
+
+
+def _amplitude(times: Array, values: Array, period: float | None) -> float:
+    """Half of peak to peak; given a period, the mean of that over the last whole cycles."""
+    if period is None:
+        return float(np.ptp(values)) / 2
+    cycles = np.floor((times[-1] - times) / period)
+    return float(np.mean([np.ptp(values[cycles == c]) for c in np.unique(cycles)[:-1]])) / 2
 
 
 def _principal(signal: Array) -> Array:

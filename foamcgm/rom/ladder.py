@@ -1,7 +1,6 @@
 """Trains the mNVAE's ladder of convolutions. Importing this imports torch.
 
-Each group of coefficients has a network of its own. They lie side by side as the groups of one
-convolution, so one pass trains several. Signals are (runs, groups, channels, times).
+Each group of coefficients has a network of its own. Signals are (runs, channels, times).
 """
 
 import math
@@ -9,107 +8,60 @@ import math
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
+from torch.nn.utils.parametrizations import spectral_norm
 
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.training import training_device
 from foamcgm.rom.recipe import GROUP, Recipe
 
 RUNG = 2  # latent channels at each level below the top
-START_LOG_DEVIATION = -4.0
+START_LOG_DEVIATION = -7.0
 ANNEALING = (0.3, 0.8)  # the shares of the training between which the KL weight rises
-
-
-class Convolution(nn.Module):
-    """Conv1D or its transpose. The weight is (groups, in, out, kernel) in both."""
-
-    def __init__(self, groups: int, ins: int, outs: int, kernel: int = 1, stride: int = 1) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.randn(groups, ins, outs, kernel) / math.sqrt(ins * kernel))
-        self.bias = nn.Parameter(torch.zeros(1, groups, outs, 1))
-        self.stride = stride
-
-    def matrix(self) -> Tensor:
-        return self.weight
-
-    def forward(self, signal: Tensor, transposed: bool = False) -> Tensor:
-        weight = self.matrix()
-        groups, kernel = len(weight), weight.shape[-1]
-        if signal.shape[-1] == 1 or kernel == 1:
-            return torch.einsum("gio,rgit->rgot", weight[..., 0], signal) + self.bias
-        convolve = functional.conv_transpose1d if transposed else functional.conv1d
-        result = convolve(
-            signal.flatten(1, 2),
-            (weight if transposed else weight.transpose(1, 2)).flatten(0, 1),
-            self.bias.flatten(),
-            stride=self.stride,
-            padding=(kernel - self.stride) // 2,
-            groups=groups,
-        )
-        return result.unflatten(1, (groups, -1))
-
-
-class Block(Convolution):
-    """LeakyReLU, dropout, and a convolution whose weight has a spectral norm of one."""
-
-    direction: Tensor
-
-    def __init__(
-        self, groups: int, ins: int, outs: int, stride: int, slope: float, dropout: float
-    ) -> None:
-        super().__init__(groups, ins, outs, 2 + stride, stride)
-        self.slope, self.dropout = slope, dropout
-        self.register_buffer("direction", torch.randn(groups, 1, ins))
-
-    def matrix(self) -> Tensor:
-        flat = self.weight.flatten(2)
-        if self.training:  # one step of the power method for each of the optimiser
-            with torch.no_grad():
-                self.direction = functional.normalize(self.direction @ flat @ flat.mT, dim=2)
-        return self.weight / (self.direction @ flat).norm(dim=2)[..., None, None]
-
-    def forward(self, signal: Tensor, transposed: bool = False) -> Tensor:
-        signal = functional.leaky_relu(signal, self.slope)
-        return super().forward(functional.dropout(signal, self.dropout, self.training), transposed)
+WHITENING_FLOOR = 1e-4  # of the codes' total variance
 
 
 class Level(nn.Module):
     """A block up, a block down, and the latent variables on the rung between them."""
 
-    def __init__(self, groups: int, below: int, width: int, stride: int, recipe: Recipe) -> None:
+    def __init__(self, below: int, width: int, stride: int, recipe: Recipe) -> None:
         super().__init__()
-        self.up = Block(groups, below, width, stride, recipe.slope, recipe.dropout[0])
-        self.down = Block(groups, width, below, stride, recipe.slope, recipe.dropout[1])
-        self.prior = Convolution(groups, width, 2 * RUNG)
-        self.posterior = Convolution(groups, width, 2 * RUNG)
-        self.merge = Convolution(groups, RUNG, width)
-        nn.init.zeros_(self.posterior.weight)
-        nn.init.zeros_(self.merge.weight)
+        up = spectral_norm(nn.Conv1d(below, width, stride + 2, stride, padding=1))
+        self.back = spectral_norm(nn.ConvTranspose1d(width, below, stride + 2, stride, padding=1))
+        self.up, self.down = (
+            nn.Sequential(nn.LeakyReLU(recipe.slope), nn.Dropout(rate), convolution)
+            for rate, convolution in zip(recipe.dropout, (up, self.back), strict=True)
+        )
+        self.prior, self.posterior = (nn.Conv1d(width, 2 * RUNG, 1) for _ in range(2))
+        self.merge = nn.Conv1d(RUNG, width, 1)
+        for weights in (*self.posterior.parameters(), *self.merge.parameters()):
+            nn.init.zeros_(weights)
 
     def forward(self, state: Tensor, seen: Tensor | None) -> tuple[Tensor, Tensor | float]:
         """One step down, and its KL divergence. With nothing seen, the prior's mean is taken."""
-        latent, log_deviation = self.prior(state).chunk(2, dim=2)
+        latent, log_deviation = self.prior(state).chunk(2, dim=1)
         divergence: Tensor | float = 0.0
         if seen is not None:
             # The posterior is given as a change of the prior, in the prior's own deviations.
-            shift, log_ratio = self.posterior(state + seen).chunk(2, dim=2)
+            shift, log_ratio = self.posterior(state + seen).chunk(2, dim=1)
             deviation = (log_deviation + START_LOG_DEVIATION).clamp(max=2).exp()
             latent = latent + deviation * _draw(shift, log_ratio)
             divergence = _divergence(shift, log_ratio)
-        return self.down(state + self.merge(latent), transposed=True), divergence
+        return self.down(state + self.merge(latent)), divergence
 
 
 class Ladder(nn.Module):
-    def __init__(self, groups: int, length: int, recipe: Recipe) -> None:
+    def __init__(self, length: int, recipe: Recipe) -> None:
         super().__init__()
         sizes = zip((GROUP, *recipe.filters), recipe.filters, recipe.strides, strict=False)
-        self.levels = [Level(groups, *size, recipe) for size in sizes]
+        self.levels = [Level(*size, recipe) for size in sizes]
         self.registered = nn.ModuleList(self.levels)
         self.top_shape = recipe.filters[-1], length // math.prod(recipe.strides)
-        self.to_code = Convolution(groups, math.prod(self.top_shape), 2 * recipe.latent)
-        self.from_code = Convolution(groups, recipe.latent, math.prod(self.top_shape))
-        with torch.no_grad():
-            self.from_code.weight *= 0.01
+        self.to_code = nn.Linear(math.prod(self.top_shape), 2 * recipe.latent)
+        self.from_code = nn.Linear(recipe.latent, math.prod(self.top_shape))
+        for weights in self.from_code.parameters():
+            nn.init.zeros_(weights)
+        self.pole = recipe.pole
+        self.centre = self.whitening = torch.empty(0)
 
     def encode(self, signal: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
         """What each level sees, and the mean and logarithmic deviation of the top code."""
@@ -118,54 +70,68 @@ class Ladder(nn.Module):
             signal = level.up(signal)
             seen.append(signal)
         # So long a sum would otherwise move by far more than one weight does in a step.
-        top = signal.flatten(2)[..., None] * (10 / math.sqrt(signal[0, 0].numel()))
-        mean, log_deviation = self.to_code(top).chunk(2, dim=2)
-        return seen, mean, log_deviation + START_LOG_DEVIATION
+        top = signal.flatten(1) * (10 / math.sqrt(signal[0].numel()))
+        mean, log_deviation = self.to_code(top).chunk(2, dim=1)
+        return seen, mean + self.pole, log_deviation + START_LOG_DEVIATION
+
+    def whiten(self, codes: Tensor) -> None:
+        """Let the decoder see small differences between runs as clearly as large ones.
+
+        The map is linear, so it changes how fast the network learns and not what it can learn.
+        """
+        self.centre = codes.mean(dim=0)
+        covariance = (codes - self.centre).T @ (codes - self.centre) / len(codes)
+        floor = WHITENING_FLOOR * covariance.trace() + 1e-12
+        identity = torch.eye(len(covariance), device=codes.device)
+        root = torch.linalg.inv(torch.linalg.cholesky(covariance + floor * identity))
+        # Directions in which no run differs are dropped: nothing teaches the decoder about them.
+        self.whitening = (identity - floor * root.T @ root) @ root.T
 
     def decode(
         self, code: Tensor, seen: list[Tensor] | None = None
     ) -> tuple[Tensor, Tensor | float]:
-        state = self.from_code(code)[..., 0].unflatten(2, self.top_shape)
+        state = self.from_code((code - self.centre) @ self.whitening).view(-1, *self.top_shape)
         total: Tensor | float = 0.0
         for index in reversed(range(len(self.levels))):
             state, divergence = self.levels[index](state, seen[index] if seen else None)
             total = total + divergence
         return state, total
 
-    def decoder_arrays(self) -> list[Tensor]:
-        """Weights and biases from the top down, with the groups first."""
-        arrays = [self.from_code.weight, self.from_code.bias]
+    def decoder_arrays(self) -> list[Array]:
+        """From the top down: each layer's weight (in, out, kernel), then its bias (1, out, 1)."""
+        dense = self.whitening @ self.from_code.weight.T
+        layers = [(dense[..., None], self.from_code.bias - self.centre @ dense)]
         for level in reversed(self.levels):
-            arrays += [level.prior.weight[:, :, :RUNG], level.prior.bias[:, :, :RUNG]]
-            arrays += [level.merge.weight, level.merge.bias, level.down.matrix(), level.down.bias]
-        return arrays
+            for layer, outs in ((level.prior, RUNG), (level.merge, None)):
+                assert layer.bias is not None
+                layers.append((layer.weight[:outs].transpose(0, 1), layer.bias[:outs]))
+            assert level.back.bias is not None
+            layers.append((level.back.weight, level.back.bias))
+        pairs = ((weight, bias[None, :, None]) for weight, bias in layers)
+        return [array.detach().cpu().numpy() for pair in pairs for array in pair]
 
 
 def train(scaled: Array, ranges: Array, recipe: Recipe) -> tuple[Array, list[Array]]:
-    """From normalised trajectories (runs, times, modes): the runs' codes, and the decoder."""
+    """From normalised trajectories (runs, times, modes): the runs' codes, and the decoders."""
     padding = -scaled.shape[1] % math.prod(recipe.strides)
-    scaled = np.pad(scaled, ((0, 0), (0, padding), (0, 0)), mode="edge")
-    signals = scaled.transpose(0, 2, 1).reshape(len(scaled), -1, GROUP, scaled.shape[1])
-    weights = (ranges**2 if recipe.by_energy else 1.0 * (ranges > 0)).reshape(-1, GROUP, 1)
-    weights /= weights.sum(axis=1, keepdims=True)
+    signals = np.pad(scaled, ((0, 0), (0, padding), (0, 0)), mode="edge").transpose(0, 2, 1)
+    weights = ranges**2 if recipe.by_energy else 1.0 * (ranges > 0)
     codes, decoders = [], []
     with training_device(max(recipe.filters)) as device:
-        for first in range(0, len(weights), recipe.together):
-            part = slice(first, first + recipe.together)
+        for first in range(0, len(weights), GROUP):
+            part = slice(first, first + GROUP)
             data, weight = (
-                torch.tensor(array, dtype=torch.float32, device=device)
-                for array in (signals[:, part], weights[part])
+                torch.tensor(np.ascontiguousarray(array), dtype=torch.float32, device=device)
+                for array in (signals[:, part], weights[part] / weights[part].sum())
             )
-            ladder = Ladder(len(weight), data.shape[-1], recipe).to(device)
-            _descend(ladder, data, weight, recipe)
+            ladder = Ladder(data.shape[-1], recipe).to(device)
+            _descend(
+                ladder, data, weight, recipe, recipe.epochs_for(weights[part].sum() / weights.sum())
+            )
             with torch.no_grad():
                 codes.append(_search(ladder.eval(), data, weight, recipe.searches).cpu().numpy())
-                decoders.append([array.detach().cpu().numpy() for array in ladder.decoder_arrays()])
-    arrays = [
-        np.concatenate(parts, axis=index % 2)
-        for index, parts in enumerate(zip(*decoders, strict=True))
-    ]
-    return np.concatenate(codes, axis=1)[..., 0], arrays
+                decoders.append(ladder.decoder_arrays())
+    return np.stack(codes, axis=1), [np.stack(arrays) for arrays in zip(*decoders, strict=True)]
 
 
 def kl_weight(progress: float) -> float:
@@ -174,38 +140,41 @@ def kl_weight(progress: float) -> float:
     return max(1e-4, min(1.0, (progress - first) / (last - first)))
 
 
-def _descend(ladder: Ladder, data: Tensor, weight: Tensor, recipe: Recipe) -> None:
+def _descend(ladder: Ladder, data: Tensor, weight: Tensor, recipe: Recipe, epochs: int) -> None:
     optimiser = torch.optim.Adam(ladder.parameters(), recipe.rate, betas=(0.9, 0.99), fused=True)
-    for epoch in range(recipe.epochs):
-        progress = epoch / recipe.epochs
-        optimiser.param_groups[0]["lr"] = recipe.rate * min(
-            20 * progress + 0.01, 1, 2 - 2 * progress
-        )
+    for epoch in range(epochs):
+        progress = epoch / epochs
+        schedule = min(20 * progress + 0.01, 1, 2 - 2 * progress)
+        optimiser.param_groups[0]["lr"] = recipe.rate * schedule
+        if progress >= recipe.dropout_until:
+            for layer in ladder.modules():
+                layer.training &= not isinstance(layer, nn.Dropout)
         seen, mean, log_deviation = ladder.encode(data)
+        ladder.whiten(mean)
         # A prediction has the top code alone, so every other step must do without the rungs.
         decoded, divergence = ladder.decode(_draw(mean, log_deviation), None if epoch % 2 else seen)
-        divergence = divergence + _divergence(mean, log_deviation)
+        divergence = divergence + _divergence(mean - recipe.pole, log_deviation)
         loss = _error(decoded, data, weight) + recipe.beta * kl_weight(progress) * divergence
         optimiser.zero_grad()
-        loss.mean(dim=0).sum().backward()  # type: ignore[no-untyped-call]
+        loss.mean().backward()  # type: ignore[no-untyped-call]
         optimiser.step()
 
 
 def _search(ladder: Ladder, data: Tensor, weight: Tensor, draws: int) -> Tensor:
-    """For each run and group, the code that decodes best: the posterior's mean, or a draw."""
+    """For each run, the code that decodes best: the posterior's mean, or a draw from it."""
     _, mean, log_deviation = ladder.encode(data)
+    ladder.whiten(mean)
     best, least = mean, _error(ladder.decode(mean)[0], data, weight)
     for _ in range(draws):
         code = _draw(mean, log_deviation)
         error = _error(ladder.decode(code)[0], data, weight)
-        best = torch.where((error < least)[..., None, None], code, best)
-        least = torch.minimum(error, least)
+        best, least = torch.where((error < least)[:, None], code, best), torch.minimum(error, least)
     return best
 
 
 def _error(decoded: Tensor, data: Tensor, weight: Tensor) -> Tensor:
-    """(runs, groups)"""
-    return ((decoded - data).square().mean(dim=3, keepdim=True) * weight).sum(dim=(2, 3))
+    """(runs,)"""
+    return (decoded - data).square().mean(dim=2) @ weight
 
 
 def _draw(mean: Tensor, log_deviation: Tensor) -> Tensor:
@@ -213,6 +182,6 @@ def _draw(mean: Tensor, log_deviation: Tensor) -> Tensor:
 
 
 def _divergence(mean: Tensor, log_deviation: Tensor) -> Tensor:
-    """From the standard normal distribution: (runs, groups)"""
+    """From the standard normal distribution: (runs,)"""
     terms = mean.square() + (2 * log_deviation.clamp(max=2)).exp() - 1 - 2 * log_deviation
-    return terms.sum(dim=(2, 3)) / 2
+    return terms.flatten(1).sum(dim=1) / 2

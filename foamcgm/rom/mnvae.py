@@ -4,7 +4,7 @@ It learns each run's trajectories of POD coefficients, and predicts by decoding 
 of the enclosing runs. Training needs torch; prediction does not.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -58,6 +58,11 @@ class Mnvae:
         flat = np.concatenate([array.ravel() for array in arrays])
         return cls(values, codes, centres, ranges, shapes, flat)
 
+    @classmethod
+    def for_comparison(cls) -> type["Mnvae"]:
+        """What stands in while several methods are compared, most of which will be dropped."""
+        return _Trial if cls is Mnvae else cls
+
     def predict(self, values: Array) -> Array:
         """(designs, columns) -> (designs, times, modes)"""
         codes = []
@@ -95,6 +100,12 @@ class Mnvae:
         return self.centres + scaled.transpose(0, 2, 1) * self.ranges
 
 
+class _Trial(Mnvae):
+    """Across the double gap of a run left out, the last digits of the fit do not show."""
+
+    RECIPE = replace(TUNED, epochs=TUNED.epochs // 3)
+
+
 class PaperMnvae(Mnvae):
     RECIPE = PAPER
 
@@ -123,4 +134,4 @@ def _convolve(signal: Array, weight: Array, bias: Array, stride: int = 1) -> Arr
     for tap in range(kernel):
         result[..., tap : tap + length : stride] += weight[..., tap].mT @ signal
     margin = (kernel - stride) // 2
-    return result[..., margin : margin + length] + bias
+    return result[..., margin : margin + length] + bias[:, 0]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 GROUP = 20  # POD coefficients for each network
+FAINTEST = 0.002
 
 
 @dataclass(frozen=True)
@@ -17,21 +18,29 @@ class Recipe:
     beta: float  # the final weight of the KL divergence, that of the squared error being 1
     searches: int  # codes drawn for each run, of which the best is kept
     by_energy: bool  # whether a coefficient's error counts by its size, or all count alike
-    together: int  # how many groups are trained in one pass
+    # Every entry of the mean of the top code's prior. Away from zero, neighbouring codes are nearly
+    # parallel, and slerp does not swing out into codes that the decoder has never seen.
+    pole: float
+    dropout_until: float  # the share of the training that has dropout
+
+    def epochs_for(self, share: float) -> int:
+        """For a group with this share of the weights. A faint one needs less precision."""
+        return round(self.epochs * (max(FAINTEST, share) ** 0.25 if self.by_energy else 1))
 
 
 TUNED = Recipe(
-    filters=(32, 48),
-    strides=(1, 2),
+    filters=(32, 32),
+    strides=(1, 1),
     latent=16,
-    slope=0.5,
+    slope=0.8,
     dropout=(0.05, 0.0),
     epochs=600,
     rate=1e-2,
     beta=1e-6,
     searches=30,
     by_energy=True,
-    together=16,
+    pole=10.0,
+    dropout_until=0.3,
 )
 
 # Its tables of hyperparameters are not at hand, so the strides, slope, epochs and rate are ours.
@@ -46,5 +55,6 @@ PAPER = Recipe(
     beta=1e-3,
     searches=1000,
     by_energy=False,
-    together=1,
+    pole=0.0,
+    dropout_until=1.0,
 )

@@ -85,6 +85,8 @@ def fit_trajectories(
     checks = {}
     for name, kind in methods.items():
         if folds := trial.folds_for(kind):
+            if len(methods) > 1 and hasattr(kind, "for_comparison"):
+                kind = kind.for_comparison()
             checks[name] = trial.leave_out(kind, folds, rank or trial.rank_for(kind))
         elif len(methods) == 1:
             raise FoamcgmError(

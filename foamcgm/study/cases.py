@@ -64,9 +64,11 @@ class CaseWriter:
         copy_files({f: s for f, s in files.items() if not f.startswith(f"{MESH}/points")}, folder)
         write_points(folder / MESH, points)
         self._apply(folder, self.chosen.designs.values(number))
-        at_end = control.Control.of(folder).writing_at_end(float(self.start))
-        keeping = {"purgeWrite": 0} if self.workspace.settings.window else {}
-        control.override(folder, OVERRIDES | at_end | keeping)
+        own, start = control.Control.of(folder), float(self.start)
+        # A window takes the times as the case writes them, and needs them all kept.
+        keep = self.workspace.settings.window and own.writes_often(start)
+        writing = {"purgeWrite": 0} if keep else own.writing_at_end(start)
+        control.override(folder, {**OVERRIDES, **writing})
         (folder / "case.foam").touch()
 
     def with_own_conditions(

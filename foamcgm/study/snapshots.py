@@ -45,8 +45,9 @@ def _collect(
     written = float(results.times[-1]) if results.times else -np.inf
     start, step = float(reference.freshness.start_name), workspace.control.number("deltaT") or 1
     steady = verdict.Steady(settings.most_residual, start + verdict.FEWEST_ITERATIONS * step)
+    in_window = settings.window is not None and written > start  # its last step need not be written
     residual = log and verdict.check_solver(
-        log, written, steady if workspace.control.steady else None
+        log, np.inf if in_window else written, steady if workspace.control.steady else None
     )
     if written <= start:
         raise RunFailure("incomplete", "the solver wrote no time after the first.")

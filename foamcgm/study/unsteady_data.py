@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from foamcgm.numerics.arrays import Array
-from foamcgm.rom.cycles import PERIODIC, Rhythm, mean_weights
+from foamcgm.rom.cycles import Rhythm, mean_weights
 from foamcgm.study import snapshots
 from foamcgm.study.training_data import TrainingData
 
 VELOCITY = "U"
 PACE_PLACES = 500  # so many of a field's places are enough to find its period
-ROWS_PER_SNAPSHOT = 4  # of the outputs' histories, at most
+ROWS_PER_SNAPSHOT = 2  # of the outputs' histories, at most
 
 
 class UnsteadyData:
@@ -34,8 +34,7 @@ class UnsteadyData:
     def means(self, name: str) -> list[Array]:
         """Each run's mean in time, flattened; that of a periodic run is over whole cycles."""
         return [
-            mean_weights(times, rhythm.period if rhythm.regime == PERIODIC else None)
-            @ history.reshape(len(times), -1)
+            mean_weights(times, rhythm.cycle) @ history.reshape(len(times), -1)
             for times, rhythm, history in zip(
                 self.times, self.rhythms, self.data.field(name), strict=True
             )
@@ -58,7 +57,8 @@ class UnsteadyData:
 
     def outputs_together(self) -> tuple[list[Array], list[Array]]:
         """For each run: even times, and the scaled outputs (times, outputs) at them."""
-        all_times, all_values = [], []
+        all_times: list[Array] = []
+        all_values: list[Array] = []
         for written, histories in zip(self.times, self.histories, strict=True):
             count = min(
                 max(map(len, histories.values())), ROWS_PER_SNAPSHOT * (len(written) - 1) + 1

@@ -1,0 +1,200 @@
+"""A channel whose floor heaves, solved by pimpleFoam, with a shape and a parameter."""
+
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.openfoam import channel, edit, foamcgm, openfoam, put
+from support.readers import on_cells, read_case_with_vtk, read_vtu
+from vtkmodules.util.numpy_support import vtk_to_numpy
+
+from foamcgm import Study
+from foamcgm.cli.text import describe
+from foamcgm.errors import FoamcgmError
+from foamcgm.rom.mnvae import Mnvae
+from foamcgm.study.window import times_of
+
+SETTINGS = """
+shape { patches (roof); box { origin (0.9 0.75 0); size (2.2 0.5 0.1); } lattice (5 2 1);
+        amplitude (0 0.2 0); pinned (yMax); }
+parameters { speed { file "constant/inflow"; entry speed; range (0.8 1.2); } }
+window { start 1; }
+fields (U p);
+outputs { lift { function forces; column total_y; statistic amplitude; }
+          beat { function forces; column total_y; statistic frequency; } }
+"""
+CELLS, HEIGHT = 48, 0.05
+
+
+def heaving(case, settings=SETTINGS):
+    """Its time step follows the speed, so every run is written at times of its own."""
+    channel(case, settings, cells="(12 4 1)")
+    (case / "constant/inflow").write_text("speed 1;\n")
+    edit(case / "0.orig/U", "speed 1;", '#include "<constant>/inflow"')
+    edit(case / "0.orig/U", "type noSlip;", "type movingWallVelocity; value uniform (0 0 0);")
+    edit(case / "system/fvSchemes", "steadyState", "backward")
+    edit(case / "system/fvSolution", "U 0.9;", "")
+    control = case / "system/controlDict"
+    edit(control, "simpleFoam;", 'pimpleFoam;\n#include "<constant>/inflow"')
+    edit(control, "endTime 400; deltaT 1;", "endTime 2.5; deltaT #eval{ 0.0125/$speed };")
+    edit(control, "timeStep; writeInterval 400;", "runTime; writeInterval 0.04; purgeWrite 2;")
+    put(
+        case,
+        "constant/dynamicMeshDict",
+        "dynamicFvMesh dynamicMotionSolverFvMesh; motionSolverLibs (fvMotionSolvers);"
+        "motionSolver displacementLaplacian; diffusivity uniform;",
+    )
+    put(
+        case,
+        "0.orig/pointDisplacement",
+        f"""dimensions [0 1 0 0 0 0 0]; internalField uniform (0 0 0);
+        boundaryField {{ "front|back" {{ type empty; }} "inlet|outlet" {{ type slip; }}
+            roof {{ type fixedValue; value uniform (0 0 0); }}
+            floor {{ type oscillatingDisplacement; amplitude (0 {HEIGHT} 0); omega 10;
+                     value uniform (0 0 0); }} }}""",
+        "pointVectorField",
+    )
+    return case
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    study = Study(heaving(tmp_path_factory.mktemp("heaving")))
+    study.sample(8, name="train")
+    study.sample(1, name="test", seed=1)
+    assert study.run("train").ok and study.run("test").ok
+    return study, study.fit("train", test="test", method="spline")
+
+
+@pytest.fixture
+def study(original, tmp_path):
+    ignored = shutil.ignore_patterns("runs")
+    return Study(shutil.copytree(original[0].case, tmp_path / "case", ignore=ignored))
+
+
+def points_of(grid):
+    return np.array(vtk_to_numpy(grid.GetPoints().GetData()))
+
+
+def test_snapshots_hold_what_vtk_reads_from_the_run(original):
+    folder = original[0].case / "foamcgmStudy"
+    run, snapshot = folder / "runs/test/0000", folder / "snapshots/test/0000"
+    times = sorted(float(path.name) for path in run.glob("[0-9]*") if float(path.name) > 0.99)
+    velocity, moves = (np.load(snapshot / f"{name}.npy") for name in ("U", "meshDisplacement"))
+    assert len(times) == len(velocity) > 35
+    solved, rest = read_case_with_vtk(run, times[7]), read_case_with_vtk(run, 0)
+    np.testing.assert_allclose(velocity[7, :CELLS], on_cells(solved, "U"), atol=1e-6)
+    np.testing.assert_allclose(moves[7], points_of(solved) - points_of(rest), atol=1e-6)
+
+
+def test_shape_and_parameter_are_learnt_together_from_runs_written_at_different_times(original):
+    study, fitted = original
+    assert [(r.name, r.aligned_by) for r in fitted.regimes] == [("periodic", "time")]
+    assert fitted.regimes[0].period == pytest.approx(np.pi / 5, rel=1e-3)
+    assert fitted.scores[-1].role == "test" and fitted["U"].test_error < 0.1
+    beat = study.model().predict(study.designs("test"), fields=[]).outputs["beat"]
+    assert beat == pytest.approx(5 / np.pi, rel=2e-3)
+
+
+def test_the_predicted_case_plays_in_vtk_and_openfoam_past_the_window(original, study):
+    run = original[0].case / "foamcgmStudy/runs/test/0000"
+    solved_at = max(float(path.name) for path in run.glob("[0-9]*"))
+    later = round(solved_at + 2 * np.pi, 6)  # ten periods on
+    result = foamcgm(study.case, "predict", "test", "--times", f"1:1.2:0.1,{later}", "--json")
+    assert result["designs"][0]["times"] == [1, 1.1, 1.2, later]
+    case = study.case / "foamcgmStudy/predictions/test/0000"
+    series = {
+        float(step.get("timestep")): case / "VTK" / step.get("file")
+        for step in ElementTree.parse(case / "VTK/internal.pvd").iter("DataSet")
+    }
+    solved = read_case_with_vtk(run, solved_at)
+    for predicted in (read_vtu(series[later]), read_case_with_vtk(case, later)):
+        np.testing.assert_allclose(on_cells(predicted, "U"), on_cells(solved, "U"), atol=0.03)
+        np.testing.assert_allclose(points_of(predicted), points_of(solved), atol=2e-3)
+    floor = points_of(read_vtu(series[1.1]))[:, 1].min()
+    assert floor == pytest.approx(HEIGHT * np.sin(11), abs=1e-4)
+    assert openfoam(case, "checkMesh -time 1:").count("Mesh OK") == 4
+    assert openfoam(case, "postProcess -func 'mag(U)' -time 1:").count("writing field: mag(U)") == 4
+    speed = study.designs("test").designs.parameters["speed"][0]
+    assert f"( {speed:.6f}"[:-1].encode() in (case / "1.1/U").read_bytes().replace(b"(", b"( ")
+
+
+def test_histories_follow_the_solvers_table(original):
+    study = original[0]
+    run = study.case / "foamcgmStudy/runs/test/0000"
+    times, lift = np.loadtxt(run / "postProcessing/forces/0/force.dat", usecols=(0, 2))[100:-9].T
+    playback = study.model().play(study.designs("test").designs, times=times, fields=["p"])
+    assert list(playback.fields) == ["p"] and playback.displacement is None
+    assert np.linalg.norm(playback.histories["lift"] - lift) < 0.03 * np.linalg.norm(lift)
+
+
+def test_auto_compares_mnvae_which_then_predicts_without_torch(tmp_path, monkeypatch):
+    for kind in (Mnvae, Mnvae.for_comparison()):
+        monkeypatch.setattr(kind, "RECIPE", replace(kind.RECIPE, epochs=kind.RECIPE.epochs // 8))
+    settings = SETTINGS[SETTINGS.index("parameters") : SETTINGS.index("fields")] + "fields (U);"
+    study = Study(heaving(tmp_path, settings))
+    study.sample(values={"speed": [0.8, 1, 1.2]})
+    study.run()
+    text = describe(study.fit(rank=12))
+    assert all(word in text for word in ("floor", "spline", "rbf", "gpr", "mnvae", "V_pp"))
+    expected = study.model().play(parameters={"speed": 0.9}, times=[2]).fields["U"]
+    assert study.fit(method="mnvae", rank=12)["U"].method == "mnvae"
+    code = (
+        "import sys, foamcgm, numpy; model = foamcgm.Study().model();"
+        "numpy.save('U', model.play(parameters={'speed': 0.9}, times=[2]).fields['U']);"
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    np.testing.assert_allclose(
+        np.load(tmp_path / "U.npy")[0, :CELLS], expected[0, :CELLS], atol=0.05
+    )
+
+
+def test_a_changed_window_is_collected_again_without_solving(original, tmp_path):
+    study = Study(shutil.copytree(original[0].case, tmp_path / "case"))
+    log = study.case / "foamcgmStudy/runs/test/0000/log.pimpleFoam"
+    written = log.stat().st_mtime_ns
+    edit(study.case / "system/foamcgmDict", "start 1;", "start 1; end 2; every 5;")
+    with pytest.raises(FoamcgmError, match="stale: window/end, window/every"):
+        study.model()
+    assert study.run("test").ok and log.stat().st_mtime_ns == written
+    assert len(np.load(study.case / "foamcgmStudy/snapshots/test/0000/p.npy")) == 6
+    edit(study.case / "system/foamcgmDict", "end 2;", "end 9;")
+    assert "does not cover the window" in study.run("test").runs[0].reason
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("start 1;", "start 2; end 1;", "'end' takes a time after the start"),
+        ("start 1;", "begin 1;", "unknown key 'begin'"),
+        ("window { start 1; }", "", "a statistic is taken over the time window"),
+        ("fields", "probes (1 2 3); fields", "'probes' takes a list of points"),
+    ],
+)
+def test_bad_settings(tmp_path, old, new, message):
+    with pytest.raises(FoamcgmError, match=message):
+        Study(heaving(tmp_path, SETTINGS.replace(old, new))).sample(3)
+
+
+@pytest.mark.parametrize("times", ["2:1:0.1", "1:2", "1:2:0", "soon", "nan", "0:1e9:1", "", [0, 1]])
+def test_bad_times(original, times):
+    with pytest.raises(FoamcgmError, match="gives no usable times|is not after the start"):
+        original[0].predict("test", times=times)
+
+
+@given(st.integers(0, 999), st.integers(0, 300), st.sampled_from([0.1, 0.01, 0.0025, 1e-6]))
+def test_a_range_of_times_includes_its_end(first, steps, step):
+    times = times_of(f"{first * step:.12g}:{(first + steps) * step:.12g}:{step}")
+    assert times.tolist() == [float(f"{(first + n) * step:.12g}") for n in range(steps + 1)]
+
+
+def test_init_gives_a_transient_case_a_window(tmp_path):
+    Study(heaving(tmp_path, None)).init()
+    assert "\nwindow\n" in (tmp_path / "system/foamcgmDict").read_text()
