@@ -68,7 +68,8 @@ def pod(values=28_600, count=2_500, rank=100):
         error = np.sqrt(np.sum(sizes**2) - kept) / np.linalg.norm(sizes[rank:])
         ours = ours or cpu
         print(
-            f"{name}: {error:.4f} of the least error; {cpu:.2f} s CPU ({cpu / ours:.1f} x), {wall:.2f} s wall"
+            f"{name}: {error:.4f} of the least error; "
+            f"{cpu:.2f} s CPU ({cpu / ours:.1f} x), {wall:.2f} s wall"
         )
 
 
@@ -148,13 +149,15 @@ def speed(case):
     design = study.designs("test").designs
     playback, cpu, wall = timed(lambda: study.model().play(design), 3)
     print(
-        f"{len(playback.times)} times in memory, the model loaded anew: {cpu:.2f} s CPU, {wall:.2f} s wall"
+        f"{len(playback.times)} times in memory, the model loaded anew: "
+        f"{cpu:.2f} s CPU, {wall:.2f} s wall"
     )
     _, cpu, wall = timed(lambda: study.predict("test"))
     log = (study.case / "foamcgmStudy/runs/test/0000/log.pimpleFoam").read_text()
     solver = float(log.rpartition("ExecutionTime = ")[2].split()[0])
     print(
-        f"with the files: {cpu:.2f} s CPU, {wall:.2f} s wall; the solver: {solver:.1f} s CPU ({solver / cpu:.0f} x)"
+        f"with the files: {cpu:.2f} s CPU, {wall:.2f} s wall; "
+        f"the solver: {solver:.1f} s CPU ({solver / cpu:.0f} x)"
     )
 
 

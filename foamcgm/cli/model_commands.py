@@ -18,7 +18,7 @@ from foamcgm.study.results import Result
     "--method",
     default="auto",
     metavar="NAME",
-    help="auto, rbf, gpr, nn, active, spline, mnvae or a plug-in.",
+    help="auto, rbf, gpr, nn, active, spline, phased, mnvae or a plug-in.",
 )
 @click.option("--rank", type=int, help="POD modes. By default, cross-validation chooses.")
 @click.option(

@@ -61,7 +61,8 @@ def _regime(regime: RegimeSummary) -> Iterator[str]:
         )
         rows[-1] += test * tested
     yield from table(rows)
-    beaten = [q.name for q in regime.quantities if q.method == "spline" and "mnvae" in q.tried]
+    compared = (one for one in regime.quantities if {"spline", "mnvae"} <= one.tried.keys())
+    beaten = [one.name for one in compared if one.tried["spline"] < one.tried["mnvae"]]
     if beaten:
         yield f"A plain spline does better than mNVAE on {listed(beaten)}."
 

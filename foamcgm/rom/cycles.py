@@ -88,6 +88,13 @@ def find_period(times: Array, signal: Array) -> float | None:
     return 1 / frequency if frequency * span >= FEWEST_CYCLES else None
 
 
+def waves_of(times: Array, period: float, harmonics: int) -> Array:
+    """(samples, 1 + 2 harmonics): 1, cos, sin, cos 2, sin 2, ..."""
+    angles = np.outer(2 * np.pi * times / period, np.arange(1, harmonics + 1))
+    waves = np.stack([np.cos(angles), np.sin(angles)], axis=2).reshape(len(times), 2 * harmonics)
+    return np.column_stack([np.ones(len(times)), waves])
+
+
 def mean_weights(times: Array, period: float | None) -> Array:
     """Weights (samples,) of the time mean; given a period, over the last whole cycles only."""
     span = times[-1] - times[0]
@@ -146,12 +153,10 @@ def _spectral_peak(times: Array, signal: Array) -> float:
 def _fit_harmonics(
     times: Array, centred: Array, period: float, most: int = MOST_HARMONICS
 ) -> tuple[Array, float]:
-    """The amplitudes of 1, cos, sin, cos 2, ..., and the share of the signal that they miss."""
+    """The amplitudes of the waves, and the share of the signal that they miss."""
     per_cycle = period * (len(times) - 1) / (times[-1] - times[0])
     count = max(1, min(most, int(0.4 * per_cycle)))
-    angles = np.outer(2 * np.pi * times / period, np.arange(1, count + 1))
-    waves = np.stack([np.cos(angles), np.sin(angles)], axis=2).reshape(len(times), -1)
-    design = np.column_stack([np.ones(len(times)), waves])
+    design = waves_of(times, period, count)
     amplitudes = np.linalg.lstsq(design, centred, rcond=1e-6)[0]
     misfit = np.linalg.norm(centred - design @ amplitudes) / np.linalg.norm(centred)
     return amplitudes, float(misfit)

@@ -107,15 +107,17 @@ class Flow:
                 "blend would be neither. Run designs between them to find the boundary, or pass "
                 "--extrapolate to continue the nearer regime."
             )
-        return max(around, key=lambda regime: weights[regime.runs].sum())
-
-    def forecast(self, point: Array, extrapolate: bool = False) -> Forecast:
-        regime = self.regime_at(point, extrapolate)
+        regime = max(around, key=lambda regime: weights[regime.runs].sum())
         if regime.alignment is None:
             raise FoamcgmError(
                 f"this design lies among the {regime.name} runs, which are too few to learn from. "
                 f"Run more there: a regime needs {FEWEST_DESIGNS} designs."
             )
+        return regime
+
+    def forecast(self, point: Array, extrapolate: bool = False) -> Forecast:
+        regime = self.regime_at(point, extrapolate)
+        assert regime.alignment is not None
         clock = NO_CLOCK
         if regime.clock:
             clock = Clock(*(part.predict(point).item() for part in regime.clock))

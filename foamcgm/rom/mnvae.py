@@ -21,10 +21,11 @@ NEARLY_PARALLEL = 1e-4  # the sine of an angle
 
 @dataclass(frozen=True)
 class Mnvae:
-    """Unlike other regressors' targets, its own keep their axes: (runs, times, modes)."""
+    """Its targets keep their axes: (runs, times, modes)."""
 
     RECIPE: ClassVar[Recipe] = TUNED
     TRAJECTORIES: ClassVar[bool] = True
+    INTERPOLATES_ONLY: ClassVar[bool] = True
     TRUNCATION: ClassVar[float] = 0.3  # its error is larger than a spline's, and modes cost time
 
     values: Array  # (designs, columns)

@@ -125,7 +125,8 @@ def _regress(inputs: Inputs, trajectories: Array, kind: type[Regressor]) -> Traj
     if np.linalg.norm(centred) <= 1e-12 * np.linalg.norm(trajectories):
         return Trajectories(mean, nothing, None, nothing, nothing, nothing)
     if takes_trajectories(kind):
-        return Trajectories(mean, nothing, kind.fit(inputs, centred), nothing, nothing, nothing)
+        whole = kind.fit(inputs, trajectories)
+        return Trajectories(0 * mean, nothing, whole, nothing, nothing, nothing)
     # A second POD, over the runs, leaves the regressor a few columns of falling importance.
     flat = centred.reshape(len(centred), -1)
     sizes, vectors = gram_spectrum(flat @ flat.T)
@@ -159,7 +160,7 @@ class _Trial:
         """A network is slow to train, so it loses several runs at once: those far enough apart
         that each is still predicted from the same neighbours as if it alone were left out."""
         values = self.inputs.values
-        if not takes_trajectories(kind):
+        if not getattr(kind, "INTERPOLATES_ONLY", False):
             return folds_of(values)
         folds: list[tuple[set[int], set[int]]] = [(set(), set()) for _ in range(MOST_NETWORK_FOLDS)]
         for run in (run for run in np.lexsort(values.T).tolist() if self.enclosed[run]):

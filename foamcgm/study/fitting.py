@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
-from foamcgm import plugins
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam.snapshot import weights
 from foamcgm.geometry import distances
@@ -23,6 +22,7 @@ from foamcgm.rom.surrogate import COVERAGE_WIDTH, Score, fit_surrogate
 from foamcgm.rom.trajectories import Methods, takes_trajectories
 from foamcgm.study import models, snapshots, store
 from foamcgm.study.domain import Domain
+from foamcgm.study.flow_files import regressor_named
 from foamcgm.study.model import KIND, Model, save_surrogate
 from foamcgm.study.reference import Reference
 from foamcgm.study.results import Fitted, Quantity, RegimeSummary, RunScore
@@ -209,7 +209,7 @@ def _methods(options: FitOptions, data: TrainingData) -> Methods:
     """For one row a run. A method that needs whole trajectories leaves those to the others."""
     names = [options.method]
     if options.method == "auto" or (
-        data.unsteady and takes_trajectories(plugins.load("regressor", options.method))
+        data.unsteady and takes_trajectories(regressor_named(options.method))
     ):
         names = ["rbf", "gpr", *["nn"] * (len(data.runs) >= FEWEST_RUNS_FOR_A_NETWORK)]
         names += ["spline"] * data.unsteady
@@ -220,12 +220,13 @@ def _trajectory_methods(options: FitOptions, inputs: Inputs) -> Methods:
     if options.method != "auto":
         return _loaded([options.method], options)
     network = ["mnvae"] * (inputs.values.shape[1] <= MOST_INPUTS)
-    return _loaded((options.paper and network) or ["spline", "rbf", "gpr", *network], options)
+    baselines = ["spline", *["phased"] * (inputs.values.shape[1] == 1), "rbf", "gpr"]
+    return _loaded((options.paper and network) or baselines + network, options)
 
 
 def _loaded(names: list[str], options: FitOptions) -> Methods:
     names = [f"{n}-paper" if n in ("nn", "mnvae") and options.paper else n for n in names]
-    return {name: plugins.load("regressor", name) for name in names}
+    return {name: regressor_named(name) for name in names}
 
 
 def _encode(

@@ -10,7 +10,8 @@ from safetensors.numpy import load_file, save_file
 from foamcgm import plugins
 from foamcgm.rom.alignment import Alignment
 from foamcgm.rom.flow import Basis, Course, Flow, Regime
-from foamcgm.rom.regressor import arrays_of
+from foamcgm.rom.phased import PhasedSpline
+from foamcgm.rom.regressor import Regressor, arrays_of
 from foamcgm.rom.surrogate import Score
 from foamcgm.rom.trajectories import Trajectories
 from foamcgm.study.store import Manifest
@@ -19,6 +20,10 @@ FOLDER = "unsteady"
 OUTPUTS = "(outputs)"  # the quantity that holds all histories of outputs; no field has such a name
 ARRAYS = ("mean", "patterns", "judged", "levels", "floor")
 REGRESSOR = "regressor."
+
+
+def regressor_named(name: str) -> type[Regressor]:
+    return PhasedSpline if name == "phased" else plugins.load("regressor", name)
 
 
 def save_flow(folder: Path, flow: Flow, scores: Sequence[Mapping[str, Score]]) -> Manifest:
@@ -87,6 +92,4 @@ def _load(path: Path, method: str) -> Trajectories:
     arrays = load_file(path)
     own = {name: arrays.pop(name) for name in ARRAYS}
     fields = {key.removeprefix(REGRESSOR): array for key, array in arrays.items()}
-    return Trajectories(
-        **own, regressor=plugins.load("regressor", method)(**fields) if fields else None
-    )
+    return Trajectories(**own, regressor=regressor_named(method)(**fields) if fields else None)

@@ -172,7 +172,7 @@ class Model:
         """An output jumps from one regime to the next, so a design takes it from its own."""
         for row, point in enumerate(values):
             regime = self.flow.regime_at(point, extrapolate).name
-            for name in self.outputs if f"outputs.{regime}" in self.manifest else ():
+            for name in self.outputs:
                 surrogate = self._surrogate(f"outputs.{regime}", name)
                 outputs[name][row] = surrogate.predict(point[None]).item()
                 if deviations:

@@ -52,6 +52,14 @@ def test_prediction_without_torch_is_torchs_own(recipe):
     np.testing.assert_allclose(model.decode(codes[:3, None].numpy()), expected, atol=1e-5)
 
 
+def test_the_papers_network_trains_on_any_number_of_times():
+    kind = type("Kind", (Mnvae,), {"RECIPE": replace(PAPER, epochs=12, searches=1)})
+    values = np.array([[-1, 0], [1, 0]])
+    runs = trajectories(values)[:, :7, :3]
+    missed = kind.fit(Inputs.of(values), runs).predict(values) - runs
+    assert np.linalg.norm(missed) < np.linalg.norm(runs - runs.mean(axis=0))
+
+
 def test_the_divergence_is_that_of_two_normal_distributions():
     mean, log_deviation = torch.randn(2, 4, 5, generator=torch.manual_seed(0)) / 2
     normal = torch.distributions.Normal

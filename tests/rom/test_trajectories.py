@@ -6,6 +6,7 @@ from scipy.interpolate import CubicSpline, LinearNDInterpolator, RBFInterpolator
 
 from foamcgm.rom.kernels import Gpr
 from foamcgm.rom.measures import discrepancy
+from foamcgm.rom.phased import PhasedSpline
 from foamcgm.rom.regressor import Inputs
 from foamcgm.rom.simplex import simplex_weights
 from foamcgm.rom.spline import Spline
@@ -38,6 +39,19 @@ def test_a_spline_along_three_inputs_is_scipys_and_is_sure_only_at_its_runs():
     expected = RBFInterpolator(values, targets, kernel="cubic")(new)
     np.testing.assert_allclose(spline.predict(new), expected, atol=1e-8)
     assert spline.spread(values).max() < 1e-4 * spline.spread(new).min()
+
+
+@pytest.mark.parametrize("cycles", [1, 3.3])
+def test_the_phased_spline_follows_a_pulse_that_comes_later_from_run_to_run(cycles):
+    def pulse(x):
+        angles = 2 * np.pi * (cycles * np.arange(160)[:, None] / 160 - 0.15 * x) + np.arange(3)
+        return (2 + x) * sum(np.cos(k * angles) / k for k in (1, 3, 5))  # 5 turns by 270 degrees
+
+    values = np.array([[0.0], [3], [1], [2]])
+    runs, new = np.array([pulse(x) for x in values]), np.array([[1.4]])
+    predicted = PhasedSpline.fit(Inputs.of(values), runs).predict(new)[0]
+    np.testing.assert_allclose(predicted, pulse(1.4), atol=1e-5)
+    assert np.abs(Spline.fit(Inputs.of(values), runs).predict(new)[0] - pulse(1.4)).max() > 0.5
 
 
 def test_a_run_left_out_is_predicted_and_projected_without_itself():

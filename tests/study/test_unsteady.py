@@ -156,6 +156,22 @@ def test_auto_compares_mnvae_which_then_predicts_without_torch(tmp_path, monkeyp
     )
 
 
+def test_a_run_at_rest_is_kept_apart_from_those_that_oscillate(tmp_path):
+    height = """parameters { height { file "0/pointDisplacement"; range (0 0.05);
+        entry boundaryField/floor/amplitude; component y; } }"""
+    study = Study(heaving(tmp_path, height + SETTINGS[SETTINGS.index("window") :]))
+    study.sample(values={"height": [0, 0.03, 0.04, 0.05]})
+    study.run()
+    assert "different regimes" in describe(study.fit(method="spline"))
+    # The run at rest has the frequency zero, which would pull a blend far off.
+    beat = study.predict(values={"height": 0.033}, times=[2]).designs[0].outputs["beat"]
+    assert beat == pytest.approx(5 / np.pi, rel=1e-3)
+    with pytest.raises(FoamcgmError, match="periodic and decaying"):
+        study.predict(values={"height": 0.02})
+    with pytest.raises(FoamcgmError, match="too few to learn from"):
+        study.model().predict(parameters={"height": 0})
+
+
 def test_a_changed_window_is_collected_again_without_solving(original, tmp_path):
     study = Study(shutil.copytree(original[0].case, tmp_path / "case"))
     log = study.case / "foamcgmStudy/runs/test/0000/log.pimpleFoam"
