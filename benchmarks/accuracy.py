@@ -85,7 +85,7 @@ def pitz_daily():
 
 def refine():
     """From 20 runs on; the error of the bunny's field on the same unseen runs."""
-    original, counts = solved(template("bunny"), train=80, test=60), (28, 36, 44, 52, 60)
+    original, counts = solved(template("bunny"), train=80, test=60), (28, 36, 44, 52)
     errors = np.empty((5, 2, len(counts)))
     for seed in range(5):
         study = Study(

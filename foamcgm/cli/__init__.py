@@ -7,6 +7,7 @@ from foamcgm.cli import (
     model_commands,
     model_text,
     search_commands,
+    view_commands,
 )
 from foamcgm.cli.command import main
 
@@ -18,4 +19,5 @@ __all__ = [
     "model_commands",
     "model_text",
     "search_commands",
+    "view_commands",
 ]

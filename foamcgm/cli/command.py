@@ -14,6 +14,7 @@ from typing import Any
 
 import click
 
+from foamcgm.cli.options import COMPLETIONS
 from foamcgm.cli.progress import progress_display
 from foamcgm.cli.text import describe
 from foamcgm.errors import FoamcgmError, shown
@@ -76,6 +77,10 @@ def command(
                 sys.exit(0 if result.ok else 1)
 
         made = main.command(name, epilog=f"\b\nExample:\n  foamcgm {example}")(callback)
+        for parameter in made.params:
+            for word, complete in COMPLETIONS.items():
+                if word in (parameter.metavar or ""):
+                    parameter.shell_complete = functools.partial(complete, parameter)  # type: ignore[method-assign]
         made.params += [
             click.Option(
                 ["--case", "-case"],

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import click
+from click.shell_completion import CompletionItem
 
 from foamcgm.study import store
 
@@ -23,10 +24,10 @@ def assignments(
     return values
 
 
-def _names_in(kind: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
-    def complete(context: click.Context, _: click.Parameter, begun: str) -> list[str]:
+def _names_in(kind: str) -> Callable[[click.Parameter, click.Context, str], list[CompletionItem]]:
+    def complete(_: click.Parameter, context: click.Context, begun: str) -> list[CompletionItem]:
         folder = Path(context.params.get("case") or ".", store.FOLDER, kind)
-        return [name for name in store.names_in(folder) if name.startswith(begun)]
+        return [CompletionItem(name) for name in store.names_in(folder) if name.startswith(begun)]
 
     return complete
 

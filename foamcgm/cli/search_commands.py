@@ -52,6 +52,7 @@ def refine(study: Study, **given: Any) -> Result:
     metavar="KEY=VALUE",
     help="Hold a parameter here, and not at the case's value.",
 )
+@click.option("--vary", multiple=True, metavar="KEY", help="Search this parameter with the shape.")
 @click.option("--name", default="optimum", show_default=True, help="Of its sets, model and folder.")
 @_in_rounds
 def optimize(study: Study, values: dict[str, list[float]], **given: Any) -> Result:

@@ -6,6 +6,7 @@ from functools import singledispatch
 
 from foamcgm.errors import shown
 from foamcgm.study import results
+from foamcgm.study.status import staleness
 from foamcgm.study.workspace import listed
 
 MOST_FAILURES = 10
@@ -124,13 +125,7 @@ def _(result: results.Status) -> str:
     rows = [[one.name, *(getattr(one, key) for key in keys)] for one in result.sets]
     lines += table([["set", *keys], *rows]) if rows else ["There are no designs yet."]
     lines += [f"Model {model.name}: {model.summary}" for model in result.models]
-    stale = {"the mesh": result.mesh_changes}
-    for one in result.sets:
-        stale[f"the designs of {one.name}"] = one.design_changes
-        stale[f"the runs of {one.name}"] = one.run_changes
-        stale[f"the predictions of {one.name}"] = one.prediction_changes
-    stale |= {f"the model {model.name}": model.changes for model in result.models}
-    lines += [f"Stale: {what}, as {listed(why)} changed." for what, why in stale.items() if why]
+    lines += staleness(result)
     failures = [line for one in result.sets for line in _failures(one.name, one.failures)]
     return lines_of(lines, ["Failed:", *failures] if failures else [])
 

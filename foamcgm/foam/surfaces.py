@@ -92,7 +92,9 @@ def _read_with_meshio(data: bytes, suffix: str) -> SurfaceFile:
     blocks = [b.data for b in mesh.cells if b.type in ("triangle", "quad", "polygon") and len(b)]
     sizes = np.array([block.shape[1] for block in blocks for _ in block], dtype=int)
     vertices = np.concatenate([sizes[:0], *(block.ravel() for block in blocks)]).astype(int)
-    points = np.asarray(mesh.points, dtype=float).reshape(len(mesh.points), -1 if blocks else 0)
+    points = np.asarray(mesh.points, dtype=float)
+    if points.ndim != 2 or points.shape[1] < 3:
+        raise FoamcgmError("it has no points with three coordinates.")
     return SurfaceFile(Surface(points[:, :3], Polygons(offsets_of(sizes), vertices)), {})
 
 

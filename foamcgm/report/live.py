@@ -37,9 +37,9 @@ class Answer:
 
 class Subject(Protocol):
     title: str
-    sliders: Sequence[Slider]
-    colourings: Sequence[str]
-    places: Sequence[str]
+    sliders: list[Slider]
+    colourings: list[str]
+    places: list[str]
 
     def answer(self, values: Sequence[float], colouring: str, place: str) -> Answer: ...
 

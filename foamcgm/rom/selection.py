@@ -5,8 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from foamcgm.numerics.arrays import Array
-from foamcgm.rom.kernels import Gpr, Rbf
+from foamcgm.rom.kernels import Gpr, KernelRegressor, Rbf
 from foamcgm.rom.regressor import Inputs, Regressor
+
+
+def as_process(regressor: Regressor, known: Inputs) -> KernelRegressor:
+    """Itself if it has a covariance in these inputs; else a Gaussian process that mimics it."""
+    if isinstance(regressor, KernelRegressor) and type(regressor) in (Rbf, Gpr):
+        return regressor
+    return Gpr.fit(known, regressor.predict(known.values))
 
 
 def most_informative(
@@ -24,9 +31,7 @@ def most_informative(
     size, points = len(candidates), np.vstack([candidates, wanted])
     covariances, noises = [], []
     for regressor, weight in regressors:
-        if not (isinstance(regressor, Rbf | Gpr) and type(regressor) in (Rbf, Gpr)):
-            regressor = Gpr.fit(known, regressor.predict(known.values))
-        bands = regressor.posterior(points)
+        bands = as_process(regressor, known).posterior(points)
         total = sum(np.trace(covariance[size:, size:]) for covariance, _ in bands) or 1
         covariances += [covariance[:size] * (weight / total) for covariance, _ in bands]
         noises += [noise * weight / total for _, noise in bands]

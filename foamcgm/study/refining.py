@@ -6,7 +6,8 @@ import numpy as np
 
 from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.numerics.arrays import Array
-from foamcgm.rom.selection import most_informative
+from foamcgm.numerics.sampling import space_filling
+from foamcgm.rom.selection import as_process, most_informative
 from foamcgm.study import store
 from foamcgm.study.designs import Designs
 from foamcgm.study.fitting import quantities
@@ -16,8 +17,10 @@ from foamcgm.study.search_results import Refined, Round
 from foamcgm.study.workspace import Workspace
 
 PREFIX = "refine"
-CANDIDATES = 700
-WANTED = 300
+CANDIDATES = 150
+GENERATIONS = 20
+MUTATION = 0.15  # the share of a pick's coordinates that is drawn anew
+WANTED = 250
 MOST_QUANTITIES = 4  # the worst ones steer the choice
 
 
@@ -70,11 +73,6 @@ def choose(rounds: Rounds, errors: dict[str, float], count: int) -> Designs:
         variables = rounds.source.spread(shape) if rounds.source else shape
         return rounds.designs(variables, dict(zip(keys, unit.T, strict=False)), {}, bounded=True)
 
-    size = max(CANDIDATES, 2 * count), len(keys) + len(rounds.names)
-    # Bold designs say more about a trend than mild ones, so both are on offer.
-    boldness = rng.choice([1.0, 0.5, 0.2], (size[0], 1))
-    offered = designs_at(np.clip(rng.beta(boldness, boldness, size), 0.01, 0.99))
-    wanted = designs_at(rng.random((WANTED, size[1])))
     regressors = []
     for name in sorted(errors, key=errors.__getitem__, reverse=True)[:MOST_QUANTITIES]:
         surrogate = model.output(name) if name in model.outputs else model.field(name)
@@ -84,7 +82,17 @@ def choose(rounds: Rounds, errors: dict[str, float], count: int) -> Designs:
         raise FoamcgmError(
             f"{', '.join(errors)}: the same in every run, so there is nothing to learn."
         )
-    known = model.encoding(model.rows)
-    return offered.take(
-        most_informative(regressors, known, model.inputs(offered), model.inputs(wanted), count)
-    )
+    known, width = model.encoding(model.rows), len(keys) + len(rounds.names)
+    regressors = [(as_process(regressor, known), weight) for regressor, weight in regressors]
+    wanted = model.inputs(designs_at(space_filling(WANTED, width, int(rng.integers(1 << 30)))))
+    offered = rng.random((CANDIDATES + count, width))
+    # In many dimensions no random design is a good one, so the picks are bred.
+    for generation in range(GENERATIONS):
+        rounds.workspace.progress("Choosing designs", generation, GENERATIONS, "")
+        inputs = model.inputs(designs_at(offered))
+        picks = offered[most_informative(regressors, known, inputs, wanted, count)]
+        children = picks[np.arange(CANDIDATES) % count]
+        changed = rng.random(children.shape) < max(MUTATION, 1 / width)
+        offered = np.vstack([picks, np.where(changed, rng.random(children.shape), children)])
+    rounds.workspace.progress("Choosing designs", GENERATIONS, GENERATIONS, "")
+    return designs_at(picks)

@@ -18,6 +18,7 @@ from foamcgm.study.designs import BASELINE, Designs, DesignSet, default_set, ide
 from foamcgm.study.freshness import Freshness
 from foamcgm.study.generator import load_generator
 from foamcgm.study.generator_results import SampledWithNotes
+from foamcgm.study.jobs import in_the_queue
 from foamcgm.study.reference import Reference
 from foamcgm.study.results import Sampled
 from foamcgm.study.shapes import Shapes
@@ -172,10 +173,12 @@ def save_set(
                     f"the set '{name}' exists, made {cause}. Choose another --name, or pass "
                     "--overwrite to replace it and delete its runs."
                 )
+            if in_the_queue(workspace, name):
+                raise FoamcgmError(f"'{name}' has jobs in the queue. Cancel them first.")
         chosen = DesignSet(name, make(), patches, request, inputs)
         with store.new_folder(folder) as partial:
             chosen.save(partial)
-            for results in ("snapshots", "runs", "predictions"):
+            for results in ("snapshots", "runs", "predictions", "jobs"):
                 store.remove(workspace.folder / results / name)
     return chosen
 

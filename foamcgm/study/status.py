@@ -4,11 +4,12 @@ from collections import Counter
 
 from foamcgm.study import records, store
 from foamcgm.study.freshness import Freshness
+from foamcgm.study.jobs import in_the_queue
 from foamcgm.study.models import changes_of
 from foamcgm.study.records import DONE
 from foamcgm.study.results import ModelStatus, SetStatus, Status
 from foamcgm.study.store import Manifest
-from foamcgm.study.workspace import Workspace
+from foamcgm.study.workspace import Workspace, listed
 
 
 def status(workspace: Workspace) -> Status:
@@ -31,6 +32,17 @@ def status(workspace: Workspace) -> Status:
     )
 
 
+def staleness(found: Status) -> list[str]:
+    """A sentence for each stale part, with the keys and files whose change made it so."""
+    parts = {"the mesh": found.mesh_changes}
+    for one in found.sets:
+        parts[f"the designs of {one.name}"] = one.design_changes
+        parts[f"the runs of {one.name}"] = one.run_changes
+        parts[f"the predictions of {one.name}"] = one.prediction_changes
+    parts |= {f"the model {model.name}": model.changes for model in found.models}
+    return [f"Stale: {what}, as {listed(why)} changed." for what, why in parts.items() if why]
+
+
 def _set_status(freshness: Freshness, name: str, models: dict[str, Manifest]) -> SetStatus:
     workspace = freshness.workspace
     manifest = store.read_manifest(workspace.folder / "designs" / name / "set.json")
@@ -46,7 +58,8 @@ def _set_status(freshness: Freshness, name: str, models: dict[str, Manifest]) ->
             run_changes.update(changes)
             states["stale" if changes else DONE] += 1
     begun = filter(str.isdecimal, store.names_in(workspace.folder / "runs" / name))
-    running = sum(is_running(workspace, name, id_) for id_ in begun if int(id_) not in found)
+    here = {int(id_) for id_ in begun if int(id_) not in found and is_running(workspace, name, id_)}
+    running = len(here | (in_the_queue(workspace, name) - found.keys()))
     predictions = workspace.folder / "predictions" / name
     predicted, outdated = 0, []
     if (predictions / "predictions.json").is_file():

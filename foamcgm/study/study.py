@@ -13,6 +13,7 @@ from foamcgm.study import results, store
 from foamcgm.study.workspace import Caseless, Progress, Workspace, is_case
 
 if TYPE_CHECKING:
+    from foamcgm.report.live import Server
     from foamcgm.study import search_results
     from foamcgm.study.bodies import Body
     from foamcgm.study.designs import DesignSet
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from foamcgm.study.generator import ShapeGenerator
     from foamcgm.study.generator_results import Compared, Trained
     from foamcgm.study.model import Model
+    from foamcgm.study.view_results import Reported
 
 PathLike = str | os.PathLike[str]
 Values = Mapping[str, float | Sequence[float]]
@@ -264,6 +266,7 @@ class Study:
         maximize: Sequence[str] = (),
         limits: Sequence[str] = (),
         values: Mapping[str, float] | None = None,
+        vary: Sequence[str] = (),
         n: int = 12,
         batch: int | None = None,
         name: str = "optimum",
@@ -278,9 +281,26 @@ class Study:
         from foamcgm.study.optimizing import optimize
         from foamcgm.study.rounds import Plan
 
-        goal = Goal.parse(_names(minimize), _names(maximize), _names(limits), values or {})
+        goal = Goal.parse(
+            _names(minimize), _names(maximize), _names(limits), values or {}, _names(vary)
+        )
         plan = Plan(n, batch, origin, model, seed, jobs, runner)
         return optimize(self._workspace(), plan, goal, name)
+
+    def report(self, *, model: str | None = None, png: bool = False) -> "Reported":
+        """Write the study as one HTML file, its tables as CSV, and on request its pictures."""
+        from foamcgm.study.reporting.writing import report
+
+        return report(self._anywhere(), model, png)
+
+    def explore(
+        self, *, model: str | None = None, origin: str | None = None, port: int = 0
+    ) -> "Server":
+        """Serve the live view on this machine, until the result is closed."""
+        from foamcgm.report.live import Server
+        from foamcgm.study.exploring import Explorer
+
+        return Server(Explorer(self._workspace(), model, origin), port)
 
     def model(self, name: str | None = None, *, use_stale: bool = False) -> "Model":
         """A fitted surrogate, to predict with in memory: by default, the one fitted last."""

@@ -167,3 +167,16 @@ def test_an_openfoam_on_path_is_preferred(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
     own = Study().setup()
     assert (own.managed, own.programs, own.version) == (False, tmp_path / "bin", managed.version)
+
+
+def test_the_shell_completes_commands_sets_and_models(solved):
+    def completed(line):
+        words = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+        environment = os.environ | words | {"_FOAMCGM_COMPLETE": "bash_complete"}
+        return [
+            word.removeprefix("plain,") for word in foamcgm(solved.case, env=environment).split()
+        ]
+
+    assert completed("foamcgm re") == ["refine", "report"]
+    assert completed("foamcgm run t") == ["test", "train"]
+    assert completed("foamcgm predict --model s") == ["surrogate"]

@@ -5,12 +5,18 @@ from collections.abc import Iterator
 
 from foamcgm.study.fitting import quantities
 from foamcgm.study.reporting.facts import Facts
+from foamcgm.study.status import staleness
 from foamcgm.study.store import Manifest
 from foamcgm.study.workspace import listed
 
 
 def answer(facts: Facts) -> list[str]:
-    return [*_surrogate(facts), *map(_gain, facts.optimizations), *_runs(facts), *_stale(facts)]
+    return [
+        *_surrogate(facts),
+        *map(_gain, facts.optimizations),
+        *_runs(facts),
+        *staleness(facts.status),
+    ]
 
 
 def _surrogate(facts: Facts) -> Iterator[str]:
@@ -59,8 +65,3 @@ def _runs(facts: Facts) -> Iterator[str]:
         yield f"{done} of {total} designs are solved. " + (
             f"Failed: {failed}." if failed else "No run failed."
         )
-
-
-def _stale(facts: Facts) -> Iterator[str]:
-    for what, why in facts.status.stale.items():
-        yield f"Stale: {what}, as {listed(why)} changed."
