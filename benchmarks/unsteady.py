@@ -25,6 +25,8 @@ from foamcgm.study.reference import Reference
 from foamcgm.study.training_data import TrainingData
 from foamcgm.study.workspace import Workspace
 
+KERNELS = ("thin_plate_spline", "cubic", "quintic")
+
 
 def timed(work, repeats=1):
     """The result, and the least CPU and wall seconds."""
@@ -129,9 +131,7 @@ def rivals(case):
     known, new = ((one - known.mean()) / known.std() for one in (known, new))
     ours = playback.fields["U"][:, : truth.shape[1] // 2, :2].reshape(truth.shape)
     contenders = {f"foamcgm, {model.folder.name}": lambda: ours}
-    regressors = {
-        kernel: ezyrb.RBF(kernel=kernel) for kernel in ("thin_plate_spline", "cubic", "quintic")
-    }
+    regressors = {kernel: ezyrb.RBF(kernel=kernel) for kernel in KERNELS}
     for name, regressor in (regressors | {"GPR": ezyrb.GPR()}).items():
         contenders[f"EZyRB, {name}"] = partial(ezyrb_trajectories, known, runs, new, regressor)
     for rank in (40, 300):
@@ -142,6 +142,25 @@ def rivals(case):
     for name, work in contenders.items():
         l2, fluctuation = errors(work(), truth, times, period if shifting else None)
         print(f"{name}: L2 {l2:.3%}, fluctuation {fluctuation:.2%}", flush=True)
+    if not shifting:
+        left_out(model, known, runs)
+
+
+def left_out(model, known, runs):
+    """The L2 error at each inner parameter value, predicted from the other runs."""
+    inner = np.argsort(known[:, 0])[1:-1]
+    scores = {one["run"]: one["fields"]["U"]["l2"] for one in model.manifest["unsteady"]["scores"]}
+    rows = {"foamcgm": [scores[model.manifest["runs"][run]] for run in inner]}
+    # Coordinates that keep every distance make EZyRB's many fits cheap, and change no result.
+    flat = np.linalg.qr(runs.reshape(len(runs), -1).T, mode="r").T
+    for kernel in KERNELS:
+        rows[f"EZyRB, {kernel}"] = row = []
+        for run in inner:
+            others = np.delete(known, run, axis=0), np.delete(flat, run, axis=0)
+            predicted = ezyrb_trajectories(*others, known[[run]], ezyrb.RBF(kernel=kernel))
+            row.append(np.linalg.norm(predicted - flat[run]) / np.linalg.norm(flat[run]))
+    for name, row in rows.items():
+        print(f"left out, {name}:", *(f"{error:.2%}" for error in row))
 
 
 def speed(case):

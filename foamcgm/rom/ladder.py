@@ -26,7 +26,9 @@ class Level(nn.Module):
     def __init__(self, below: int, width: int, stride: int, recipe: Recipe) -> None:
         super().__init__()
         up = spectral_norm(nn.Conv1d(below, width, stride + 2, stride, padding=1))
-        self.back = spectral_norm(nn.ConvTranspose1d(width, below, stride + 2, stride, padding=1))
+        self.back: nn.ConvTranspose1d = spectral_norm(
+            nn.ConvTranspose1d(width, below, stride + 2, stride, padding=1)
+        )
         self.up, self.down = (
             nn.Sequential(nn.LeakyReLU(recipe.slope), nn.Dropout(rate), convolution)
             for rate, convolution in zip(recipe.dropout, (up, self.back), strict=True)

@@ -52,12 +52,13 @@ def test_prediction_without_torch_is_torchs_own(recipe):
     np.testing.assert_allclose(model.decode(codes[:3, None].numpy()), expected, atol=1e-5)
 
 
-def test_the_papers_network_trains_on_any_number_of_times():
-    kind = type("Kind", (Mnvae,), {"RECIPE": replace(PAPER, epochs=12, searches=1)})
+def test_a_narrow_network_of_the_papers_depth_learns_any_number_of_times():
+    recipe = replace(PAPER, filters=(40, 20, 20, 20, 10), epochs=100, rate=1e-2, searches=2)
+    kind = type("Kind", (Mnvae,), {"RECIPE": recipe})
     values = np.array([[-1, 0], [1, 0]])
     runs = trajectories(values)[:, :7, :3]
     missed = kind.fit(Inputs.of(values), runs).predict(values) - runs
-    assert np.linalg.norm(missed) < np.linalg.norm(runs - runs.mean(axis=0))
+    assert np.linalg.norm(missed) < 0.5 * np.linalg.norm(runs - runs.mean(axis=0))
 
 
 def test_the_divergence_is_that_of_two_normal_distributions():

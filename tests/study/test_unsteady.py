@@ -17,7 +17,7 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 from foamcgm import Study
 from foamcgm.cli.text import describe
 from foamcgm.errors import FoamcgmError
-from foamcgm.rom.mnvae import Mnvae
+from foamcgm.rom.mnvae import Mnvae, PaperMnvae
 from foamcgm.study.window import times_of
 
 SETTINGS = """
@@ -154,6 +154,20 @@ def test_auto_compares_mnvae_which_then_predicts_without_torch(tmp_path, monkeyp
     np.testing.assert_allclose(
         np.load(tmp_path / "U.npy")[0, :CELLS], expected[0, :CELLS], atol=0.05
     )
+
+
+def test_the_paper_preset_keeps_its_share_of_the_energy(tmp_path, monkeypatch):
+    study = Study(heaving(tmp_path, SETTINGS[SETTINGS.index("parameters") :]))
+    folder = tmp_path / "foamcgmStudy"
+    study.sample(values={"speed": [0.8, 1, 1.2]})
+    study.run()
+    narrow = replace(PaperMnvae.RECIPE, filters=(4,) * 5, epochs=2, searches=1)
+    monkeypatch.setattr(PaperMnvae, "RECIPE", narrow)
+    fitted = study.fit(preset="paper")["U"]
+    rows = np.concatenate([np.load(path) for path in folder.glob("snapshots/train/*/U.npy")])
+    energies = np.linalg.svdvals((rows - rows.mean(axis=0)).reshape(len(rows), -1)) ** 2
+    rank = np.searchsorted(np.cumsum(energies), 0.999 * energies.sum()) + 1
+    assert (fitted.method, fitted.rank) == ("mnvae-paper", rank)
 
 
 def test_a_run_at_rest_is_kept_apart_from_those_that_oscillate(tmp_path):
