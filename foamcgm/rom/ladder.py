@@ -17,6 +17,7 @@ from foamcgm.rom.recipe import GROUP, Recipe
 RUNG = 2  # latent channels at each level below the top
 START_LOG_DEVIATION = -7.0
 ANNEALING = (0.3, 0.8)  # the shares of the training between which the KL weight rises
+MOST_PLAIN_LEVELS = 2
 WHITENING_FLOOR = 1e-4  # of the codes' total variance
 
 
@@ -26,9 +27,8 @@ class Level(nn.Module):
     def __init__(self, below: int, width: int, stride: int, recipe: Recipe) -> None:
         super().__init__()
         up = spectral_norm(nn.Conv1d(below, width, stride + 2, stride, padding=1))
-        self.back: nn.ConvTranspose1d = spectral_norm(
-            nn.ConvTranspose1d(width, below, stride + 2, stride, padding=1)
-        )
+        self.back = nn.ConvTranspose1d(width, below, stride + 2, stride, padding=1)
+        spectral_norm(self.back)
         self.up, self.down = (
             nn.Sequential(nn.LeakyReLU(recipe.slope), nn.Dropout(rate), convolution)
             for rate, convolution in zip(recipe.dropout, (up, self.back), strict=True)
@@ -37,6 +37,12 @@ class Level(nn.Module):
         self.merge = nn.Conv1d(RUNG, width, 1)
         for weights in (*self.posterior.parameters(), *self.merge.parameters()):
             nn.init.zeros_(weights)
+
+    def open_up(self) -> None:
+        """Orthogonal weights and no biases: from a random start, a deep ladder passes no signal."""
+        for convolution in (self.up[-1], self.down[-1]):
+            for weights in convolution.parameters():
+                (nn.init.orthogonal_ if weights.ndim > 1 else nn.init.zeros_)(weights)
 
     def forward(self, state: Tensor, seen: Tensor | None) -> tuple[Tensor, Tensor | float]:
         """One step down, and its KL divergence. With nothing seen, the prior's mean is taken."""
@@ -62,6 +68,8 @@ class Ladder(nn.Module):
         self.from_code = nn.Linear(recipe.latent, math.prod(self.top_shape))
         for weights in self.from_code.parameters():
             nn.init.zeros_(weights)
+        for level in self.levels if len(self.levels) > MOST_PLAIN_LEVELS else ():
+            level.open_up()
         self.pole = recipe.pole
         self.centre = self.whitening = torch.empty(0)
 

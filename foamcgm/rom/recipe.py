@@ -56,5 +56,5 @@ PAPER = Recipe(
     searches=1000,
     by_energy=False,
     pole=0.0,
-    dropout_until=1.0,
+    dropout_until=0.8,
 )

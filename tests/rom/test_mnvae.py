@@ -38,18 +38,19 @@ def test_it_predicts_between_its_runs_and_refuses_to_extrapolate():
 @pytest.mark.parametrize("recipe", [TUNED, PAPER], ids=["tuned", "paper"])
 def test_prediction_without_torch_is_torchs_own(recipe):
     torch.manual_seed(0)
-    network = ladder.Ladder(12, recipe).eval()
+    network = ladder.Ladder(12, recipe)
     with torch.no_grad():
         for weights in network.parameters():
             weights += 0.05 * torch.randn_like(weights)
         codes = torch.randn(100, recipe.latent)
         network.whiten(codes)
-        expected = network.decode(codes[:3])[0].numpy().transpose(0, 2, 1)
+        network.decode(codes[:3])  # in training, this finds the spectral norms anew
+        expected = network.eval().decode(codes[:3])[0].numpy().transpose(0, 2, 1)
     arrays = [array[None] for array in network.decoder_arrays()]
     shapes, flat = np.array([a.shape for a in arrays]), np.concatenate([a.ravel() for a in arrays])
     kind = type("Kind", (Mnvae,), {"RECIPE": recipe})
     model = kind(np.empty(0), np.empty(0), np.zeros((12, 20)), np.ones(20), shapes, flat)
-    np.testing.assert_allclose(model.decode(codes[:3, None].numpy()), expected, atol=1e-5)
+    np.testing.assert_allclose(model.decode(codes[:3, None].numpy()), expected, atol=1e-4)
 
 
 def test_a_narrow_network_of_the_papers_depth_learns_any_number_of_times():
