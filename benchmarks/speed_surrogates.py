@@ -1,12 +1,19 @@
 """POD, fitting and predicting."""
 
+import shutil
+import time
+import tracemalloc
+from functools import partial
+
 import numpy as np
-from harness import compare, seconds
+from harness import compare, scratch, seconds
 
 from foamcgm.numerics.pod import pod
 from foamcgm.rom.kernels import Rbf
 from foamcgm.rom.regressor import Inputs
 from foamcgm.rom.surrogate import fit_surrogate
+from foamcgm.study.allowance import within_memory
+from foamcgm.study.array_files import map_array, new_mapped
 
 RANK = 30
 
@@ -64,4 +71,27 @@ def surrogate():
     compare(label, predicted, {"matrix-vector product": seconds(lambda: weights @ modes, 20)})
 
 
-BENCHMARKS = [decomposition, surrogate]
+def out_of_core():
+    """Snapshots of 3.9 million values, as U has on the paper's hull; a tenth and ten times."""
+    for values, runs in ((390_000, 64), (3_900_000, 64), (39_000_000, 64)):
+        folder, (variables, small) = scratch("large"), synthetic(1000, runs)
+        for number, row in enumerate(small):
+            np.save(folder / f"{number}.npy", np.tile(row, values // 1000))
+        mapped = [map_array(folder / f"{number}.npy") for number in range(runs)]
+        on_disk, started = partial(new_mapped, folder / "modes.npy"), time.perf_counter()
+        tracemalloc.start()
+        with within_memory(2):
+            found = fit_surrogate(Inputs.of(variables), mapped, {"rbf": Rbf}, allocate=on_disk)
+        took, peak = time.perf_counter() - started, tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        exact = np.linalg.svd(small - small.mean(axis=0), compute_uv=False) * (values / 1000) ** 0.5
+        print(
+            f"Fit from disk, {values:,} x {runs} ({values * runs * 8e-9:.3g} GB): {took:.3g} s, "
+            f"{peak / 1e6:,.0f} MB allocated; 30 singular values within "
+            f"{np.abs(found.singular_values[:30] / exact[:30] - 1).max():.0e}",
+            flush=True,
+        )
+        shutil.rmtree(folder)
+
+
+BENCHMARKS = [decomposition, surrogate, out_of_core]

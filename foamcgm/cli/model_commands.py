@@ -29,6 +29,7 @@ from foamcgm.study.results import Result
 )
 @options.preset
 @options.use_stale
+@options.memory
 def fit(study: Study, **given: Any) -> Result:
     """Fit a surrogate, and print its cross-validated error."""
     return study.fit(**given)
@@ -45,6 +46,7 @@ def fit(study: Study, **given: Any) -> Result:
 @click.option("--outputs-only", is_flag=True, help="Write the table of outputs, and no cases.")
 @click.option("--extrapolate", is_flag=True, help="Accept designs outside the training runs.")
 @options.use_stale
+@options.memory
 def predict(study: Study, **given: Any) -> Result:
     """Write predicted OpenFOAM cases and VTK. Runs no solver."""
     return study.predict(**given)

@@ -60,3 +60,4 @@ preset = click.option(
     default="default",
     help="Ours, or the paper's.",
 )
+memory = click.option("--memory", type=float, metavar="GB", help="The most to allocate.")

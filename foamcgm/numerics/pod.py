@@ -6,7 +6,6 @@ matrix. They are read in blocks and never copied whole.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -148,12 +147,12 @@ def gram_spectrum(gram: Array, floor: float = NOISE_FLOOR) -> tuple[Array, Array
 
 
 def mean_and_combinations(
-    snapshots: Snapshots, mixing: Array, precision: type[np.floating[Any]] = np.float64
+    snapshots: Snapshots, mixing: Array, into: Array | None = None
 ) -> tuple[Array, Array]:
     """The mean (values,) and mixing (rank, n) @ (snapshots - mean), in one pass."""
     count, length = len(snapshots), len(snapshots[0])
     rows = np.vstack([np.full(count, 1 / count), _about_the_mean(mixing)])
-    mean, combinations = np.empty(length), np.empty((len(mixing), length), dtype=precision)
+    mean, combinations = np.empty(length), np.empty((len(mixing), length)) if into is None else into
 
     def fill(parts: list[slice]) -> None:
         for part, block in _differences(snapshots, parts):

@@ -1,8 +1,9 @@
 """A surrogate of one quantity: POD, a regressor for its coefficients, and a calibrated error."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -78,8 +79,12 @@ def fit_surrogate(
     weights: Array | None = None,
     rank: int | None = None,
     bounds: tuple[float, float] = (-np.inf, np.inf),
+    allocate: Callable[[tuple[int, int], type[np.floating[Any]]], Array] = np.empty,
 ) -> Surrogate:
-    """Snapshots are (runs, values). Validation picks the method, and the rank unless given."""
+    """Snapshots are (runs, values). Validation picks the method, and the rank unless given.
+
+    `allocate` makes the array of the modes, the one thing here that can be as large as they are.
+    """
     if len(folds_of(inputs.values)) < FEWEST_DESIGNS:
         raise FoamcgmError(
             f"a surrogate needs runs of at least {FEWEST_DESIGNS} different designs."
@@ -102,8 +107,8 @@ def fit_surrogate(
     method = min(checks, key=lambda name: checks[name].squared_error)
     best = checks[method]
     is_scalar = len(first) == 1
-    precision = np.float64 if is_scalar else np.float32
-    mean, modes = mean_and_combinations(snapshots, to_modes[: best.rank], precision)
+    modes = allocate((best.rank, len(first)), np.float64 if is_scalar else np.float32)
+    mean = mean_and_combinations(snapshots, to_modes[: best.rank], modes)[0]
     size = len(snapshots) * float(mean @ (mean if weights is None else weights * mean))
     score = Score(
         method,
@@ -137,4 +142,5 @@ def _calibrated_deviation(snapshots: Snapshots, validation: Validation, to_modes
     # A quantile of few runs is noisy, so it is drawn towards the normal distribution's. That is
     # widened, as the errors of the method that did best on so few runs understate its next.
     trust = errors.size / (errors.size + 100)
-    return deviation * (trust * measured + (1 - trust) * (1 + 4 / runs))
+    deviation *= trust * measured + (1 - trust) * (1 + 4 / runs)
+    return deviation

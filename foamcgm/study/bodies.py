@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
 
 from foamcgm import plugins
 from foamcgm.errors import FoamcgmError, suggest
@@ -15,6 +14,7 @@ from foamcgm.geometry.polygons import Polygons
 from foamcgm.geometry.space import ShapeBasis
 from foamcgm.geometry.surface import Surface
 from foamcgm.numerics.arrays import Index
+from foamcgm.study.array_files import load_arrays, save_arrays
 from foamcgm.study.shape_settings import ConstraintSettings
 from foamcgm.study.shapes import bind_constraints
 
@@ -53,14 +53,10 @@ class LooseSurface:
 
     @classmethod
     def load(cls, path: Path, solids: list[str], preserve: list[str]) -> Self:
-        arrays = load_file(path)
+        arrays = load_arrays(path)
         surface = Surface(arrays["points"], Polygons(arrays["offsets"], arrays["vertices"]))
         members = {name: np.flatnonzero(arrays["solid"] == n) for n, name in enumerate(solids)}
         return cls(surface, dict(members), preserve)
-
-
-def save_arrays(arrays: Any, path: Path) -> None:
-    save_file({name: np.require(array, requirements="C") for name, array in arrays.items()}, path)
 
 
 def read_preserve(requests: Sequence[str]) -> dict[str, ConstraintSettings]:

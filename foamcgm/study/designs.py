@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
 
 from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.geometry.space import ShapeBasis
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
+from foamcgm.study.array_files import load_arrays, save_arrays
 from foamcgm.study.freshness import Freshness
 from foamcgm.study.spreadsheet import write_table
 from foamcgm.study.workspace import Inputs, Workspace, listed
@@ -71,8 +71,7 @@ class DesignSet:
         arrays: dict[str, Any] = {"table": table}
         if designs.basis:
             arrays |= vars(designs.basis) | {"coefficients": designs.coefficients}
-        arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-        save_file(arrays, folder / "designs.safetensors")
+        save_arrays(arrays, folder / "designs.safetensors")
         write_table(folder / "designs.csv", map(store.design_id, range(designs.count)), columns)
         manifest = {
             "count": designs.count,
@@ -97,7 +96,7 @@ class DesignSet:
                 f"the set '{name}' is stale: {listed(changes)} changed since it was sampled. Undo "
                 "the change, sample again, or pass --use-stale to use it as it is."
             )
-        arrays = load_file(folder / "designs.safetensors")
+        arrays = load_arrays(folder / "designs.safetensors")
         columns = iter(arrays["table"].T)
         parameters = {key: next(columns) for key in manifest["parameters"]}
         variables = {key: next(columns) for key in manifest["variables"]}

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
 
 from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.geometry.space import ShapeBasis, joined
 from foamcgm.numerics.arrays import Array
+from foamcgm.study.array_files import load_arrays, save_arrays
 from foamcgm.study.designs import Designs, DesignSet
 from foamcgm.study.parameters import on_scale
 from foamcgm.study.settings import Parameter
@@ -126,16 +126,14 @@ class Domain:
         arrays = {"areas": self.areas, "shapes": self.shapes} | (
             vars(self.basis) if self.basis else {}
         )
-        save_file(
-            {k: np.ascontiguousarray(a) for k, a in arrays.items()}, folder / "domain.safetensors"
-        )
+        save_arrays(arrays, folder / "domain.safetensors")
         return {
             key: getattr(self, key) for key in ("parameters", "patches", "families", "variables")
         }
 
     @classmethod
     def load(cls, folder: Path, manifest: Manifest) -> Self:
-        arrays = load_file(folder / "domain.safetensors")
+        arrays = load_arrays(folder / "domain.safetensors")
         basis = ShapeBasis(arrays["moving"], arrays["functions"]) if "moving" in arrays else None
         return cls(**manifest, basis=basis, areas=arrays["areas"], shapes=arrays["shapes"])
 

@@ -1,5 +1,6 @@
 """`fit`: surrogates of every field and output, with their errors."""
 
+import functools
 import json
 import re
 import shutil
@@ -9,8 +10,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save_file
 
+from foamcgm import plugins
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam.snapshot import weights
 from foamcgm.geometry import distances
@@ -21,8 +22,8 @@ from foamcgm.rom.regressor import Inputs
 from foamcgm.rom.surrogate import COVERAGE_WIDTH, Score, fit_surrogate
 from foamcgm.rom.trajectories import Methods, takes_trajectories
 from foamcgm.study import models, snapshots, store
+from foamcgm.study.array_files import new_mapped, save_arrays
 from foamcgm.study.domain import Domain
-from foamcgm.study.flow_files import regressor_named
 from foamcgm.study.model import KIND, Model, save_surrogate
 from foamcgm.study.reference import Reference
 from foamcgm.study.results import Fitted, Quantity, RegimeSummary, RunScore
@@ -48,7 +49,6 @@ class FitOptions:
     inputs: str = "shape"
     paper: bool = False
     use_stale: bool = False
-    outputs_only: bool = False
 
 
 def fit(
@@ -127,7 +127,7 @@ def _fit_into(
     in_time = UnsteadyData(data) if data.unsteady else None
     domain, encoding, rows = _encode(reference, data, options)
     inputs, rank = encoding(rows), options.rank or (PAPER_RANK if options.paper else None)
-    fields = [] if options.outputs_only else data.fields
+    fields = data.fields
     if fields and data.moving:
         fields.append(snapshots.DISPLACEMENT)
     manifest: Manifest = {"outputs": {}, "fields": {}}
@@ -137,8 +137,10 @@ def _fit_into(
         histories, target = data.field(name), folder / "fields" / str(index)
         rows_of_field = _one_row_each(data, in_time, name)
         volume = field_weights(reference, data, name)
+        target.mkdir(parents=True)
+        on_disk = functools.partial(new_mapped, target / "modes.npy")
         surrogate = fit_surrogate(
-            inputs, rows_of_field, methods, volume, rank, bounds_of(name, histories)
+            inputs, rows_of_field, methods, volume, rank, bounds_of(name, histories), on_disk
         )
         manifest["fields"][name] = save_surrogate(target, surrogate) | {
             "components": histories[0].shape[2]
@@ -158,8 +160,8 @@ def _fit_into(
             if regime["alignment"] and len(regime["runs"]) < len(data.runs):
                 kind, runs = f"outputs.{regime['name']}", np.array(regime["runs"])
                 manifest[kind] = _fit_outputs(folder / kind, data, inputs, runs, methods)
-    save_file(
-        {k: np.ascontiguousarray(a) for k, a in vars(encoding).items()},
+    save_arrays(
+        vars(encoding),
         folder / "encoding.safetensors",
     )
     np.save(folder / "rows.npy", rows)
@@ -209,7 +211,7 @@ def _methods(options: FitOptions, data: TrainingData) -> Methods:
     """For one row a run. A method that needs whole trajectories leaves those to the others."""
     names = [options.method]
     if options.method == "auto" or (
-        data.unsteady and takes_trajectories(regressor_named(options.method))
+        data.unsteady and takes_trajectories(plugins.load("regressor", options.method))
     ):
         names = ["rbf", "gpr", *["nn"] * (len(data.runs) >= FEWEST_RUNS_FOR_A_NETWORK)]
         names += ["spline"] * data.unsteady
@@ -226,7 +228,7 @@ def _trajectory_methods(options: FitOptions, inputs: Inputs) -> Methods:
 
 def _loaded(names: list[str], options: FitOptions) -> Methods:
     names = [f"{n}-paper" if n in ("nn", "mnvae") and options.paper else n for n in names]
-    return {name: regressor_named(name) for name in names}
+    return {name: plugins.load("regressor", name) for name in names}
 
 
 def _encode(

@@ -5,25 +5,20 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
 
 from foamcgm import plugins
 from foamcgm.rom.alignment import Alignment
 from foamcgm.rom.flow import Basis, Course, Flow, Regime
-from foamcgm.rom.phased import PhasedSpline
-from foamcgm.rom.regressor import Regressor, arrays_of
+from foamcgm.rom.regressor import arrays_of
 from foamcgm.rom.surrogate import Score
 from foamcgm.rom.trajectories import Trajectories
+from foamcgm.study.array_files import load_arrays, map_array, save_arrays
 from foamcgm.study.store import Manifest
 
 FOLDER = "unsteady"
 OUTPUTS = "(outputs)"  # the quantity that holds all histories of outputs; no field has such a name
 ARRAYS = ("mean", "patterns", "judged", "levels", "floor")
 REGRESSOR = "regressor."
-
-
-def regressor_named(name: str) -> type[Regressor]:
-    return PhasedSpline if name == "phased" else plugins.load("regressor", name)
 
 
 def save_flow(folder: Path, flow: Flow, scores: Sequence[Mapping[str, Score]]) -> Manifest:
@@ -59,8 +54,8 @@ def save_flow(folder: Path, flow: Flow, scores: Sequence[Mapping[str, Score]]) -
 def load_flow(folder: Path, manifest: Manifest) -> Flow:
     bases = {
         name: Basis(
-            np.load(folder / f"{index}.mean.npy"),
-            np.load(folder / f"{index}.modes.npy", mmap_mode="r").view(np.ndarray),
+            map_array(folder / f"{index}.mean.npy"),
+            map_array(folder / f"{index}.modes.npy"),
         )
         for index, name in enumerate(manifest["quantities"])
     }
@@ -70,7 +65,7 @@ def load_flow(folder: Path, manifest: Manifest) -> Flow:
         courses = {
             name: Course(
                 _load(own / f"{index}.safetensors", course["score"]["method"]),
-                np.load(own / f"{index}.pattern.npy"),
+                map_array(own / f"{index}.pattern.npy"),
                 **course["sizes"],
             )
             for index, (name, course) in enumerate(entry["courses"].items())
@@ -78,18 +73,20 @@ def load_flow(folder: Path, manifest: Manifest) -> Flow:
         clock = tuple(_load(own / f"clock{i}.safetensors", m) for i, m in enumerate(entry["clock"]))
         alignment = entry["alignment"] and Alignment(**entry["alignment"])
         regimes.append(Regime(entry["name"], np.array(entry["runs"]), alignment, clock, courses))
-    return Flow(np.load(folder / "values.npy"), bases, regimes)
+    return Flow(map_array(folder / "values.npy"), bases, regimes)
 
 
 def _save(path: Path, trajectories: Trajectories) -> None:
     arrays = {name: np.ascontiguousarray(getattr(trajectories, name)) for name in ARRAYS}
     if trajectories.regressor:
         arrays |= {REGRESSOR + key: a for key, a in arrays_of(trajectories.regressor).items()}
-    save_file(arrays, path)
+    save_arrays(arrays, path)
 
 
 def _load(path: Path, method: str) -> Trajectories:
-    arrays = load_file(path)
+    arrays = load_arrays(path)
     own = {name: arrays.pop(name) for name in ARRAYS}
     fields = {key.removeprefix(REGRESSOR): array for key, array in arrays.items()}
-    return Trajectories(**own, regressor=regressor_named(method)(**fields) if fields else None)
+    return Trajectories(
+        **own, regressor=plugins.load("regressor", method)(**fields) if fields else None
+    )

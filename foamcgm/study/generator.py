@@ -7,7 +7,6 @@ from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from safetensors.numpy import load_file
 
 from foamcgm import plugins
 from foamcgm.errors import FoamcgmError
@@ -17,7 +16,8 @@ from foamcgm.generative.generator import Generator
 from foamcgm.geometry.space import ShapeBasis, ShapeSpace
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
-from foamcgm.study.bodies import Body, LooseSurface, save_arrays
+from foamcgm.study.array_files import load_arrays, save_arrays
+from foamcgm.study.bodies import Body, LooseSurface
 from foamcgm.study.designs import Designs, DesignSet
 from foamcgm.study.models import find_generator
 from foamcgm.study.reference import Reference
@@ -43,8 +43,8 @@ class ShapeGenerator(Generic[B]):
         self.identity = f"{folder.name} {self.manifest['identity']}"
         self.names = [f"z_{number}" for number in range(self.latent)]
         kind = plugins.load("generator", self.manifest["kind"])
-        self._generator: Generator = kind.restore(load_file(folder / WEIGHTS))
-        arrays = load_file(folder / FAMILY)
+        self._generator: Generator = kind.restore(load_arrays(folder / WEIGHTS))
+        arrays = load_arrays(folder / FAMILY)
         basis = ShapeBasis(arrays["moving"], arrays["functions"])
         space = ShapeSpace(basis, arrays["directions"], arrays["centre"])
         self.family = Family(

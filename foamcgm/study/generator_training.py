@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file
 
 from foamcgm import plugins
 from foamcgm.errors import FoamcgmError
@@ -15,7 +14,8 @@ from foamcgm.generative.expansion import Expansion
 from foamcgm.generative.family import Family
 from foamcgm.generative.generator import Arrays, Lesson
 from foamcgm.study import models, store
-from foamcgm.study.bodies import LooseSurface, save_arrays
+from foamcgm.study.array_files import load_arrays, save_arrays
+from foamcgm.study.bodies import LooseSurface
 from foamcgm.study.designs import BASELINE
 from foamcgm.study.examples import Examples, from_sets, from_surfaces
 from foamcgm.study.generator import SURFACE, save_generator
@@ -91,7 +91,7 @@ class Checkpoint:
         self.path, self._written = path, time.monotonic()
 
     def read(self) -> Arrays:
-        return load_file(self.path) if self.path.is_file() else {}
+        return load_arrays(self.path) if self.path.is_file() else {}
 
     def offer(self, state: Callable[[], Arrays]) -> None:
         if time.monotonic() - self._written >= CHECKPOINT_SECONDS:

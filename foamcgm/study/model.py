@@ -9,7 +9,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from safetensors.numpy import load_file, save_file
 
 from foamcgm import plugins
 from foamcgm.errors import FoamcgmError, shown, suggest
@@ -20,6 +19,7 @@ from foamcgm.rom.flow import Flow, Forecast
 from foamcgm.rom.regressor import arrays_of
 from foamcgm.rom.surrogate import Score, Surrogate
 from foamcgm.study import flow_files, store
+from foamcgm.study.array_files import load_arrays, map_array, save_arrays
 from foamcgm.study.designs import Designs, DesignSet
 from foamcgm.study.domain import Domain
 from foamcgm.study.playback import Playback, Times, times_for
@@ -82,12 +82,12 @@ class Model:
 
     @cached_property
     def encoding(self) -> Encoding:
-        return Encoding(**load_file(self.folder / "encoding.safetensors"))
+        return Encoding(**load_arrays(self.folder / "encoding.safetensors"))
 
     @cached_property
     def rows(self) -> Array:
         """Of the training runs; see Domain."""
-        return np.load(self.folder / "rows.npy")
+        return map_array(self.folder / "rows.npy")
 
     def predict(
         self,
@@ -233,24 +233,23 @@ def refuse_outside(reasons: Sequence[str | None], way_out: str) -> None:
 
 
 def save_surrogate(folder: Path, surrogate: Surrogate) -> Manifest:
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     for name in ARRAYS:
-        np.save(folder / f"{name}.npy", getattr(surrogate, name))
+        if not (folder / f"{name}.npy").exists():  # a field's modes are made there
+            np.save(folder / f"{name}.npy", getattr(surrogate, name))
     if surrogate.regressor:
-        save_file(arrays_of(surrogate.regressor), folder / "regressor.safetensors")
+        save_arrays(arrays_of(surrogate.regressor), folder / "regressor.safetensors")
     bounds = [bound if np.isfinite(bound) else None for bound in surrogate.bounds]
     return {"score": asdict(surrogate.score), "bounds": bounds}
 
 
 def load_surrogate(folder: Path, manifest: Manifest) -> Surrogate:
-    arrays = {
-        name: np.load(folder / f"{name}.npy", mmap_mode="r").view(np.ndarray) for name in ARRAYS
-    }
+    arrays = {name: map_array(folder / f"{name}.npy") for name in ARRAYS}
     score, (low, high) = Score(**manifest["score"]), manifest["bounds"]
     regressor = None
     if score.rank:
         regressor = plugins.load("regressor", score.method)(
-            **load_file(folder / "regressor.safetensors")
+            **load_arrays(folder / "regressor.safetensors")
         )
     bounds = -np.inf if low is None else low, np.inf if high is None else high
     return Surrogate(**arrays, regressor=regressor, score=score, bounds=bounds)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from safetensors.numpy import load_file, save
+from safetensors.numpy import save
 
 from foamcgm import plugins
 from foamcgm.errors import FoamcgmError, blaming, suggest
@@ -21,6 +21,7 @@ from foamcgm.geometry.space import ShapeBasis, ShapeSpace
 from foamcgm.geometry.surface import Surface
 from foamcgm.numerics.arrays import Index
 from foamcgm.study import store
+from foamcgm.study.array_files import load_arrays
 from foamcgm.study.reference import Reference
 from foamcgm.study.shape_settings import ConstraintSettings, ShapeSettings
 from foamcgm.study.workspace import SETTINGS
@@ -74,7 +75,7 @@ class Shapes:
         name = f"morph-{store.digest(key + basis.functions.tobytes())}.safetensors"
         path = workspace.folder / "cache" / name
         if path.is_file():
-            return Morph(**load_file(path))
+            return Morph(**load_arrays(path))
         driven = self.mesh_points[basis.moving]
         # The rest of the shaped patches stays put too.
         still = np.union1d(self.restraints.fixed, np.setdiff1d(self.mesh_points, driven))

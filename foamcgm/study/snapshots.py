@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
 
 from foamcgm.errors import FoamcgmError, RunFailure, shown, suggest
 from foamcgm.foam.fields import Field, read_field, write_field
@@ -15,6 +14,7 @@ from foamcgm.foam.results import Results
 from foamcgm.foam.snapshot import flatten, layout_of
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import verdict
+from foamcgm.study.array_files import load_arrays, map_array, save_arrays
 from foamcgm.study.freshness import MESH
 from foamcgm.study.outputs import read_histories, read_outputs
 from foamcgm.study.reference import Reference
@@ -60,7 +60,7 @@ def _collect(
     outputs, drifts = read_outputs(case, settings.outputs, span)
     verdict.check_outputs(outputs, drifts, settings.outputs)
     if span:
-        save_file(read_histories(case, settings.outputs, span), into / HISTORIES)
+        save_arrays(read_histories(case, settings.outputs, span), into / HISTORIES)
     solution = {"times": list(map(float, times)), "fields": list(names), "moving": moving}
     return solution | {"outputs": outputs, "drifts": drifts, "residual": residual}
 
@@ -122,12 +122,12 @@ def save_start(reference: Reference, case: Path, into: Path) -> None:
 
 def read_values(snapshot: Path, name: str) -> Array:
     """(times, values, components), mapped from the file and not read."""
-    return np.load(snapshot / f"{name}.npy", mmap_mode="r").view(np.ndarray)
+    return map_array(snapshot / f"{name}.npy")
 
 
 def stored_histories(snapshot: Path) -> dict[str, Array]:
     """For each output that has one: (rows, 2), the time and the value."""
-    return load_file(snapshot / HISTORIES)
+    return load_arrays(snapshot / HISTORIES)
 
 
 def read_layout(folder: Path, name: str, mesh: Mesh) -> Field:

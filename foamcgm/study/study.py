@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.study import results, store
+from foamcgm.study.allowance import within_memory
 from foamcgm.study.workspace import Caseless, Progress, Workspace, is_case
 
 if TYPE_CHECKING:
@@ -202,12 +203,14 @@ class Study:
         inputs: str = "shape",
         preset: str = "default",
         use_stale: bool = False,
+        memory: float | None = None,
     ) -> results.Fitted:
         """Fit a surrogate to the runs of some sets: by default, all but those to test on."""
         from foamcgm.study.fitting import FitOptions, fit
 
         options = FitOptions(name, method, rank, inputs, _is_paper(preset), use_stale)
-        return fit(self._workspace(), _names(on), _names(test), options)
+        with within_memory(memory):
+            return fit(self._workspace(), _names(on), _names(test), options)
 
     def predict(
         self,
@@ -220,6 +223,7 @@ class Study:
         outputs_only: bool = False,
         extrapolate: bool = False,
         use_stale: bool = False,
+        memory: float | None = None,
     ) -> results.Predicted:
         """Write predicted cases for a set, or for the designs that `values` make."""
         from foamcgm.study.predicting import predict
@@ -227,7 +231,10 @@ class Study:
 
         workspace, surrogate = self._workspace(), self.model(model, use_stale=use_stale)
         chosen = set_to_predict(workspace, name, values or {}, use_stale)
-        return predict(workspace, surrogate, chosen, _names(only), extrapolate, outputs_only, times)
+        with within_memory(memory):
+            return predict(
+                workspace, surrogate, chosen, _names(only), extrapolate, outputs_only, times
+            )
 
     def sensitivity(
         self, outputs: Sequence[str] = (), *, model: str | None = None, use_stale: bool = False

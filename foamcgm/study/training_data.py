@@ -10,6 +10,7 @@ import numpy as np
 from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import records, snapshots, store
+from foamcgm.study.allowance import allow_many_files
 from foamcgm.study.designs import BASELINE, Designs, DesignSet
 from foamcgm.study.freshness import Freshness
 from foamcgm.study.records import DONE
@@ -33,6 +34,7 @@ class TrainingData:
 
     @classmethod
     def load(cls, workspace: Workspace, names: Sequence[str], use_stale: bool) -> Self:
+        allow_many_files()
         freshness = Freshness(workspace)
         sets, designs, runs, left_out = [], [], [], 0
         for name in dict.fromkeys(names):

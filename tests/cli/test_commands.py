@@ -1,13 +1,16 @@
 import os
 import pty
+import resource
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from support.openfoam import OUTPUTS, SHAPE, channel, command_line, contents, edit, foamcgm
 
-from foamcgm import Study
+from foamcgm import FoamcgmError, Study
 from foamcgm.cli import main
+from foamcgm.study.allowance import within_memory
 
 
 @pytest.mark.parametrize("name", main.commands)
@@ -180,3 +183,10 @@ def test_the_shell_completes_commands_sets_and_models(solved):
     assert completed("foamcgm re") == ["refine", "report"]
     assert completed("foamcgm run t") == ["test", "train"]
     assert completed("foamcgm predict --model s") == ["surrogate"]
+
+
+def test_memory_is_limited_on_request_and_for_that_long(solved):
+    assert foamcgm(solved.case, "fit", "--memory", 1, "--json")["runs"] == 30
+    with pytest.raises(FoamcgmError, match="more than 30 GB"), within_memory(30):
+        np.empty(4 << 30)
+    assert resource.getrlimit(resource.RLIMIT_DATA)[0] == resource.RLIM_INFINITY

@@ -1,3 +1,6 @@
+import tracemalloc
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -9,6 +12,7 @@ from foamcgm.rom.kernels import Gpr, Rbf
 from foamcgm.rom.regressor import Inputs, arrays_of
 from foamcgm.rom.selection import most_informative
 from foamcgm.rom.surrogate import COVERAGE_WIDTH, fit_surrogate
+from foamcgm.study.array_files import map_array, new_mapped
 
 BOTH = {"rbf": Rbf, "gpr": Gpr}
 PLACES = np.linspace(0, 1, 200)
@@ -122,3 +126,21 @@ def test_new_runs_go_where_there_are_none_and_lower_the_error(method):
         return np.linalg.norm(predicted - np.sin(7 * offered))
 
     assert error_with(chosen) < error_with([-0.5, -0.2, 0.1]) / 2
+
+
+def test_snapshots_on_disk_give_the_same_surrogate_in_a_fraction_of_their_size(tmp_path):
+    x = points(40)
+    snapshots = np.repeat(bump(x), 2000, axis=1)
+    for number, row in enumerate(snapshots):
+        np.save(tmp_path / f"{number}.npy", row)
+    mapped = [map_array(tmp_path / f"{number}.npy") for number in range(len(x))]
+    tracemalloc.start()
+    on_disk = partial(new_mapped, tmp_path / "modes.npy")
+    surrogate = fit_surrogate(Inputs.of(x), mapped, {"gpr": Gpr}, rank=20, allocate=on_disk)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < snapshots.nbytes / 6
+    exact = np.linalg.svd(bump(x) - bump(x).mean(axis=0), compute_uv=False) * 2000**0.5
+    np.testing.assert_allclose(surrogate.singular_values[:8], exact[:8], rtol=1e-6)
+    np.testing.assert_array_equal(np.load(tmp_path / "modes.npy"), surrogate.modes)
+    assert error_of(surrogate, x, snapshots) < 0.01

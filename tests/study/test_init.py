@@ -31,7 +31,7 @@ def whole_study(study):
 def test_a_stock_tutorial_needs_no_edit_of_the_settings(tmp_path, tutorial, patch, fields):
     source = installation.require().tutorials / "incompressible/simpleFoam" / tutorial
     study = Study(shutil.copytree(source, tmp_path / "case"))
-    control.override(study.case, {"endTime": 87})
+    control.override(study.case, {"endTime": 117})
     before = contents(study.case)
     assert study.init(patch).chosen["fields"] == fields
     assert whole_study(study).view.is_file()

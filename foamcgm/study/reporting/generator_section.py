@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from safetensors.numpy import load_file
 
 from foamcgm.report.content import Block, Chart, Series, Table, Text
 from foamcgm.study import models, store
+from foamcgm.study.array_files import load_arrays
 from foamcgm.study.generator_training import QUALITY
 from foamcgm.study.reporting.facts import Facts
 
@@ -49,7 +49,7 @@ def generators(facts: Facts) -> Iterator[Block]:
     ):
         rows.append([label, *map(text, scores.values())])
     yield Table("Generators", ["measure", *scores], rows)
-    arrays = {name: load_file(folder / QUALITY) for name, folder in folders.items()}
+    arrays = {name: load_arrays(folder / QUALITY) for name, folder in folders.items()}
     for key in measures:
         samples = {}
         for name, stored in arrays.items():
