@@ -1,8 +1,10 @@
 """Whole commands, from the command line and from Python."""
 
+import json
 import shutil
 import subprocess
 import sys
+from urllib.request import ProxyHandler, Request, build_opener
 
 from harness import compare, foamcgm, scratch, seconds, shell, template
 
@@ -84,4 +86,24 @@ def every_command():
             print(f"  {words:<36}{line:6.2f} s {peak[0]:6.0f} MB {python:6.2f} s", flush=True)
 
 
-BENCHMARKS = [start_up, campaign, many_designs, every_command]
+def viewing():
+    """The first call solves 60 small hulls, which takes half an hour."""
+    hull, bunny = template("DTCHull"), template("bunny")
+    for study, count in ((hull, 60), (bunny, 80)):
+        study.sample(count)
+        study.run("train", jobs=2)
+        if "surrogate" not in [model.name for model in study.status().models]:
+            study.fit("train")
+        took = seconds(lambda s=study: foamcgm(s.case, "report", "--model", "surrogate"), 1)
+        size = (study.case / "foamcgmStudy/report.html").stat().st_size / 1e6
+        runs = sum(one.done for one in study.status().sets)
+        print(f"report of {runs} runs of {study.case.name}: {took:.3g} s, {size:.3g} MB")
+    with hull.explore(model="surrogate", origin="ffd") as server:
+        body = json.dumps({"values": [0.3] * 72, "colouring": "U", "place": "slice"}).encode()
+        request = Request(server.url + "answer", body, {"Content-Type": "application/json"})
+        direct = build_opener(ProxyHandler({}))
+        times = sorted(seconds(lambda: direct.open(request).read(), 1) for _ in range(21))
+    print(f"explore, small hull: the median answer to a slider takes {times[10] * 1000:.0f} ms")
+
+
+BENCHMARKS = [start_up, campaign, many_designs, every_command, viewing]

@@ -23,7 +23,7 @@ function sceneLayout(element, scene) {
   const [across, upward] = [0, 1, 2].filter((axis) => axis !== scene.flat);
   // An orthographic view is two units high.
   const wide = (element.clientWidth - 200) / element.clientHeight;
-  const scale = isFlat ? Math.min(1.55 / sides[upward], (1.8 * wide) / sides[across]) : 1.55 / Math.hypot(...sides);
+  const scale = isFlat ? Math.min(1.55 / sides[upward], (1.8 * wide) / sides[across]) : 1.9 / Math.hypot(...sides);
   const layout = {
     aspectmode: "manual",
     aspectratio: xyz(sides.map((side) => side * scale)),
