@@ -139,8 +139,13 @@ def gate():
         for scale in scales:
             points = morph.apply(shaped.mesh.points, scale * shape.coefficients[0])
             write_points(case / "constant/polyMesh", points)
-            theirs = seconds(lambda c=case, s=said: s.append(shell(c, "checkMesh -constant")), 1)
-            inverted = re.search("incorrectly oriented|negative cell volume", said[-1]) is not None
+            theirs = seconds(
+                lambda c=case, s=said: s.append(shell(c, "checkMesh -constant 2>&1 || true")), 1
+            )
+            inverted = (
+                re.search("incorrectly oriented|negative cell volume|not planar", said[-1])
+                is not None
+            )
             agreed += inverted == (judge(points).inverted > 0)
         compare(
             f"Quality gate, {shaped.mesh.cells.count:,} cells (same verdict on inversion in "

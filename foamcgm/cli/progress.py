@@ -31,7 +31,9 @@ class Lines:
 
     def __call__(self, label: str, done: int, total: int, remark: str) -> None:
         now, is_new = time.monotonic(), label not in self._started
-        started = self._started.setdefault(label, now)
+        if is_new or done == 0:  # the same work may come round again
+            self._started[label] = now
+        started = self._started[label]
         if not (is_new or remark or now - self._last > QUIET_SECONDS):
             return
         self._last = now
@@ -54,6 +56,8 @@ class Bars:
             self._display = _start_display()
         if label not in self._tasks:
             self._tasks[label] = self._display.add_task(label, remark="")
+        elif done == 0:
+            self._display.reset(self._tasks[label])
         self._display.update(self._tasks[label], completed=done, total=total, remark=remark[:48])
 
     def close(self) -> None:

@@ -50,7 +50,8 @@ def embed(surface: Surface, lattice: Lattice) -> Ffd:
             f"the box holds no point of the patches, which reach from {_text(low)} to "
             f"{_text(high)}. Move the box there, or remove it to get one around the patches."
         )
-    _pin_cuts(reach, local, inside, surface.faces.edges())
+    near = surface.faces.take(np.flatnonzero(surface.faces.touching(inside)))
+    _pin_cuts(reach, local, inside, near.edges())
     mirrored = _mirrored_axes(surface, box)
     for axis in mirrored:
         reach = np.minimum(reach, np.flip(reach, axis))

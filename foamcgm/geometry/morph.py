@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from foamcgm.geometry.restraints import Restraints
 from foamcgm.numerics.arrays import Array, Index, mask_of
+from foamcgm.numerics.blocks import blocks
 from foamcgm.numerics.rbf import farthest_points, interpolate, smoothstep, wendland
 
 MOST_CENTRES = 800
@@ -46,7 +47,7 @@ class Morph:
         flat = restraints.flatten(points)
         sources = flat[driven]
         radius = radius or float(np.ptp(sources, axis=0).max()) or 1.0
-        tree = KDTree(sources)
+        tree = _tree(sources)
         near, distance = _within(flat, tree, radius)
         is_fixed = mask_of(restraints.fixed, len(points))[near]
         is_driven = mask_of(driven, len(points))[near]
@@ -56,7 +57,7 @@ class Morph:
 
         inner = interpolate_exactly(tree, functions, flat[near], distance, radius)
         if len(anchors):
-            gap = KDTree(anchors, balanced_tree=False).query(flat[near], workers=-1)[0]
+            gap = _tree(anchors).query(flat[near], workers=-1)[0]
             inner *= _blend(np.asarray(gap), distance)[:, None]
         moved = np.concatenate([driven, near])
         distance = np.concatenate([np.zeros(len(driven)), distance])
@@ -66,7 +67,11 @@ class Morph:
 
     def displacement(self, coefficients: Array) -> Array:
         """(functions, 3) -> (moved, 3)"""
-        displacement = coefficients.T @ self.functions.T
+        displacement, by_axis = np.empty((3, len(self.moved))), coefficients.T.copy()
+        # Three products with a vector, on a block in the cache, beat one with so thin a matrix.
+        for part in blocks(len(self.moved), len(coefficients) // 8):
+            for row, vector in zip(displacement, by_axis, strict=True):
+                np.matmul(self.functions[part], vector, out=row[part])
         for share, source, target in zip(self.shares, self.sources, self.targets, strict=True):
             amount = share * (source @ displacement)
             for axis in np.flatnonzero(target):
@@ -88,6 +93,11 @@ class Morph:
         morphed = points.copy()
         morphed[self.moved] = points.take(self.moved, axis=0) + self.displacement(coefficients)
         return morphed
+
+
+def _tree(points: Array) -> KDTree:
+    """For points on a surface and queries far from it, where tight boxes prune badly."""
+    return KDTree(points, leafsize=48, compact_nodes=False, balanced_tree=False)
 
 
 def _within(points: Array, tree: KDTree, radius: float) -> tuple[Index, Array]:
@@ -123,10 +133,12 @@ def interpolate_exactly(
         gaps = np.maximum(gaps, 1e-30 * radius) / radius
         weights = (1 / gaps - 1 / (gaps[:, -1:] * (1 + 1e-6))) ** 2
         weights *= (wendland(distance[close] / reach) / weights.sum(axis=1))[:, None]
-        correction = np.zeros((len(close), values.shape[1]))
-        for weight, source in zip(weights.T, np.transpose(nearest), strict=True):
-            correction += weight[:, None] * misfit[source]
-        result[close] += correction
+        starts = np.arange(len(close) + 1) * len(ranks)
+        spread = sparse.csr_array(
+            (weights.ravel(), np.ravel(nearest), starts), shape=(len(close), len(sources))
+        )
+        for part in blocks(len(close), values.shape[1] // 8):
+            result[close[part]] += spread[part] @ misfit
     return result
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.geometry.space import ShapeBasis
-from foamcgm.geometry.surface import Surface
+from foamcgm.geometry.surface import Surface, area_vectors
 from foamcgm.numerics.arrays import Array, Index, renumber
 
 
@@ -24,7 +24,7 @@ class MovingTriangles:
     def of(cls, surface: Surface, basis: ShapeBasis, closed: bool) -> Self:
         """With `closed`, the surface gets its lids and faces out of the solid."""
         corners = surface.to_corners @ surface.points
-        functions = surface.to_corners[:, basis.moving] @ basis.functions
+        shares = surface.to_corners[:, basis.moving]
         triangles = surface.triangles
         if closed:
             rim, sliding = surface.rim
@@ -42,15 +42,16 @@ class MovingTriangles:
             lids = len(corners) + np.searchsorted(points, surface.lids)
             triangles = np.vstack([triangles, ribbons, lids])
             corners = np.vstack([corners, corners[points]])
-            functions = np.vstack([functions, 0 * functions[points]])
-            if enclosed_volume(corners[triangles]) < 0:
-                triangles = triangles[:, ::-1]
-        moves = functions.any(axis=1)[triangles].any(axis=1)
-        used, local = renumber(triangles[moves], len(corners))
-        return cls(corners[used], functions[used], local, corners[triangles])
+            shares.resize((len(corners), shares.shape[1]))
+        # Gathered with the triangles last, so that each coordinate is contiguous.
+        whole = corners.T.take(triangles.T, axis=1).T
+        if closed and enclosed_volume(whole) < 0:
+            triangles, whole = triangles[:, ::-1], whole[:, ::-1]
+        moves = shares @ basis.functions.any(axis=1) > 0
+        used, local = renumber(triangles[moves[triangles.T].any(axis=0)], len(corners))
+        return cls(corners[used], shares[used] @ basis.functions, local, whole)
 
 
 def enclosed_volume(triangles: Array) -> float:
     """Signed volume of a closed surface (triangles, 3 corners, 3), by the divergence theorem."""
-    a, b, c = np.moveaxis(triangles - triangles[0, 0], 1, 0)
-    return float(np.sum(a * np.cross(b, c))) / 6
+    return float(np.sum((triangles[:, 0] - triangles[0, 0]) * area_vectors(triangles))) / 3

@@ -92,17 +92,23 @@ class Surface:
 
 def area_vectors(triangles: Array) -> Array:
     """Normals as long as the areas: (..., 3 corners, 3) -> (..., 3)."""
-    first = triangles[..., 0, :]
-    return 0.5 * np.cross(triangles[..., 1, :] - first, triangles[..., 2, :] - first)
+    first, second, third = np.moveaxis(triangles, (-2, -1), (0, 1))
+    (x, y, z), (u, v, w) = second - first, third - first
+    return np.moveaxis(0.5 * np.array([y * w - z * v, z * u - x * w, x * v - y * u]), 0, -1)
 
 
 def _unmatched(edges: Index) -> Index:
     """The directed edges that no opposite edge cancels."""
     edges = edges.astype(np.int64)
     base = int(edges.max()) + 1
-    keys, which = np.unique(edges.min(axis=1) * base + edges.max(axis=1), return_inverse=True)
-    net = np.bincount(which, np.sign(edges[:, 1] - edges[:, 0])).astype(np.int64)
-    pairs = np.column_stack(np.divmod(keys, base))
+    start, end = edges.T
+    # Sorting values is much faster than sorting indices, so the direction rides in the low bits.
+    keys = np.minimum(start, end) * base + np.maximum(start, end)
+    keys = np.sort(keys << 2 | (np.sign(end - start) + 1))
+    first = np.flatnonzero(np.diff(keys >> 2, prepend=-1))
+    net = np.add.reduceat((keys & 3) - 1, first)
+    first, net = first[net != 0], net[net != 0]
+    pairs = np.column_stack(np.divmod(keys[first] >> 2, base))
     return np.repeat(np.where(net[:, None] > 0, pairs, pairs[:, ::-1]), np.abs(net), axis=0)
 
 

@@ -175,7 +175,7 @@ def test_a_full_disk_stops_the_campaign_and_blames_no_run(tmp_path, monkeypatch)
     study = Study(channel(tmp_path / "case", SHAPE + steps))
     study.sample(3)
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        full = shutil.disk_usage(tmp_path)._replace(free=0)
+        full = shutil.disk_usage(tmp_path)._replace(free=1 << 20)
         patch.setattr(shutil, "disk_usage", lambda _: full)
         study.run()
     assert study.status().sets[0].pending == 3

@@ -38,10 +38,10 @@ def test_the_airfoil_gains_by_the_solvers_own_account_at_equal_area(airfoil):
 
 
 def test_a_limit_holds_in_the_solvers_values(airfoil):
-    words = "optimize", "--minimize", "drag", "--limit", "lift >= reference", "--name", "slim"
+    words = "optimize", "--maximize", "lift", "--limit", "drag <= 0.0108", "--name", "limited"
     result = foamcgm(airfoil.case, *words, "-n", 4, "-j", 2, "--json")
-    best, control = result["best"][0]["outputs"], result["control"]["outputs"]
-    assert best["lift"] >= control["lift"] and best["drag"] < 0.998 * control["drag"]
+    (best,) = result["best"]
+    assert best in result["history"] and 0.0105 < best["outputs"]["drag"] <= 0.0108
 
 
 def test_a_prediction_halves_the_iterations(airfoil):
@@ -75,8 +75,10 @@ def test_without_a_shape_the_parameters_are_searched(tmp_path):
     study.run()
     study.fit()
     level = study.run("reference").runs[0].outputs["drag"]  # at a speed of 1
-    (best,) = study.optimize(maximize="drag", limits=f"drag<={level * 1.0001}", n=3).best
-    assert best.parameters["speed"] == pytest.approx(1, abs=0.005)
+    (best,) = study.optimize(maximize="drag", limits="drag<=reference", n=1, name="same").best
+    assert best.outputs["drag"] == level
+    (best,) = study.optimize(maximize="drag", limits=f"drag<={level * 1.2}", n=3).best
+    assert best.outputs["drag"] == pytest.approx(1.2 * level, rel=0.005)
     hopeless = study.optimize(minimize="drag", limits="drag>=1e6", n=1, name="hopeless")
     assert not hopeless.ok and not hopeless.best
 
