@@ -127,7 +127,7 @@ def large_surface():
 
 
 def gate():
-    for size, scales in (("small", (0.5, 1, 2, 4, 8, 16)), ("paper", (1, 16))):
+    for size, scales in (("small", (16, 8, 4, 2, 0.5, 1)), ("paper", (16, 1))):
         shaped = Shapes(reference_of(template("DTCHull", size)))
         source, case = FfdSource(shaped), scratch("gate")
         shape = source.designs(source.spread(space_filling(2, len(source.names), 0)), {}, True)
@@ -155,4 +155,20 @@ def gate():
         )
 
 
-BENCHMARKS = [shapes, morphs, large_surface, gate]
+def generating():
+    for name, latent in (("DTCHull", 10), ("bunny", 15)):
+        study = template(name)
+        study.sample(400, name="shapes", seed=2)
+        trained = seconds(lambda s=study, r=latent: s.train("vae", "shapes", latent=r), 1)
+        took = [
+            seconds(
+                lambda s=s: s.designs(s.spread(space_filling(10_000, len(s.names), 0)), {}, True)
+            )
+            for s in (study.generator("vae"), FfdSource(Shapes(reference_of(study))))
+        ]
+        compare(
+            f"10,000 {name} shapes by a vae (trained in {trained:.2g} s)", took[0], {"FFD": took[1]}
+        )
+
+
+BENCHMARKS = [shapes, generating, morphs, large_surface, gate]

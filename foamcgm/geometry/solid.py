@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.geometry.space import ShapeBasis
@@ -42,12 +43,12 @@ class MovingTriangles:
             lids = len(corners) + np.searchsorted(points, surface.lids)
             triangles = np.vstack([triangles, ribbons, lids])
             corners = np.vstack([corners, corners[points]])
-            shares.resize((len(corners), shares.shape[1]))
+            shares = sparse.vstack([shares, 0 * shares[points]], format="csr")
         # Gathered with the triangles last, so that each coordinate is contiguous.
         whole = corners.T.take(triangles.T, axis=1).T
         if closed and enclosed_volume(whole) < 0:
             triangles, whole = triangles[:, ::-1], whole[:, ::-1]
-        moves = shares @ basis.functions.any(axis=1) > 0
+        moves = shares @ np.count_nonzero(basis.functions, axis=1) > 0
         used, local = renumber(triangles[moves[triangles.T].any(axis=0)], len(corners))
         return cls(corners[used], shares[used] @ basis.functions, local, whole)
 
