@@ -35,7 +35,7 @@ def test_commands_options_and_links_exist(page):
     ):
         name, *words = shlex.split(line, comments=True)
         known = {"--help"} | {option for one in main.commands[name].params for option in one.opts}
-        assert {word for word in words if re.fullmatch("--?[a-z-]+", word)} <= known, line
+        assert {word for word in words if re.fullmatch("--?[a-z][a-z-]*", word)} <= known, line
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         linked = page.parent / target if target else page
         assert linked.exists(), target
