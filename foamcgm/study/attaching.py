@@ -27,6 +27,7 @@ from foamcgm.study.settings import Output
 from foamcgm.study.shapes import Shapes
 from foamcgm.study.snapshots import solved_fields
 from foamcgm.study.trial import trial_step
+from foamcgm.study.verdict import NO_VALUE
 from foamcgm.study.workspace import SETTINGS, Workspace, files_under
 
 MARGIN = 0.7  # of the largest sound amplitude
@@ -152,5 +153,5 @@ def _numeric_columns(paths: list[Path]) -> list[str]:
     if len(set(table.times)) < len(table.times) or len(set(table.columns)) < len(table.columns):
         return []
     # A probe outside the mesh reads -1e300.
-    numeric = [name for name in table.columns if np.all(np.abs(table.column(name)) < 1e100)]
+    numeric = [name for name in table.columns if np.all(np.abs(table.column(name)) < NO_VALUE)]
     return list(filter(MAIN_COLUMNS.fullmatch, numeric)) or numeric

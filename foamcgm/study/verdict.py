@@ -16,6 +16,7 @@ from foamcgm.study.settings import Output, Ratio
 MOST_RESIDUAL = 0.05
 FEWEST_ITERATIONS = 25
 LARGEST_VALUE = 1e20
+NO_VALUE = 1e100  # OpenFOAM writes -1e300 where it has none
 LARGEST_SPEED = 1e5  # m/s
 VELOCITY = ["0", "1", "-1", "0", "0"]
 
@@ -91,6 +92,9 @@ def check_outputs(
     for name, output in outputs.items():
         if not np.isfinite(values[name]):
             raise RunFailure("diverged", f"the output {name} is not a finite number.")
+        if abs(values[name]) > NO_VALUE:
+            reason = f"the output {name} is {values[name]:.2g}, as from a probe outside the mesh."
+            raise RunFailure("incomplete", f"{reason} Move the probe, or drop the output.")
         limit = output.drift if isinstance(output, Output) else None
         if limit is not None and drifts.get(name, 0) > limit:
             reason = f"{name} still drifts by {drifts[name]:.2%}, above the limit of {limit:.2%}."

@@ -284,3 +284,11 @@ def test_clean_keeps_snapshots_and_follows_no_link(solved, tmp_path):
     assert solved.fit("train").runs == 24 and solved.predict("test").ok
     solved.clean(everything=True)
     assert contents(tmp_path / "elsewhere") == outside and not runs.parent.exists()
+
+
+def test_a_probe_outside_the_mesh_is_no_result(tmp_path):
+    probe = "spot { type probes; libs (sampling); fields (p); probeLocations ((2 -1 0.05)); }"
+    study = Study(channel(tmp_path, SHAPE + 'outputs { p { function spot; column "0"; } }'))
+    edit(tmp_path / "system/controlDict", "functions {", "functions { " + probe)
+    (run,) = study.run("reference").runs
+    assert run.state == "incomplete" and "probe outside the mesh" in run.reason
