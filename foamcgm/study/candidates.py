@@ -16,7 +16,6 @@ from foamcgm.study.rounds import Rounds
 OPTIMISM = (0.0, 1.5, -1.5, 4.0)  # standard deviations taken off the objective, in turn
 CAUTION = (1.5, 1.0, 2.5, 0.5)  # and kept clear of each limit
 TRUST = 1.4  # times the farthest run from the runs' mean shape
-TAIL = 1e-3  # of each variable's distribution, on either side, is not searched
 SAME = 0.01  # designs nearer than this, over the runs' usual distance from their mean, are one
 RETREATS = (1.0, 0.8, 0.6, 0.4, 0.2)
 RANDOM_STARTS = 200
@@ -32,9 +31,8 @@ class Search:
         self.limits = [replace(one, value=one.level(control)) for one in goal.limits]
         self.free = [key for key in rounds.workspace.settings.parameters if key not in held]
         self.split = len(rounds.names)
-        ends = np.outer([TAIL, 1 - TAIL], np.ones(self.split + len(self.free)))
-        self.low, self.high = self._points(ends)
-        self.low[self.split :], self.high[self.split :] = 0, 1
+        fractions = np.outer([0, 1], np.ones(len(self.free)))
+        self.low, self.high = np.hstack([rounds.ends(), fractions])
         solved = self.model.manifest["outputs"]
         self.scales = {name: float(np.std(solved[name]["solved"])) or 1.0 for name in goal.outputs}
         domain = self.model.domain
@@ -131,8 +129,7 @@ class Search:
         return np.hstack([source.spread(shape) if source else shape, unit[:, self.split :]])
 
     def _as_set(self, point: Array) -> DesignSet:
-        patches = self.rounds.source.shapes.names if self.rounds.source else []
-        return DesignSet("candidate", self.designs(point[None]), patches, {}, {})
+        return DesignSet("candidate", self.designs(point[None]), self.rounds.patches, {}, {})
 
 
 def _gap(inputs: Array, others: Array) -> float:

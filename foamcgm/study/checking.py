@@ -83,14 +83,13 @@ def check_shape(shapes: Shapes, source: FfdSource | None = None) -> ShapeCheck:
         qualities.append(gate.judge(morph.apply(shapes.mesh.points, shape)))
         scale = _largest(is_sound, min(scale, 1) if qualities[-1].fault else scale)
         progress("Trying extreme shapes", done, len(extremes), "")
-    residuals = source.projector.residuals(extremes)
     return ShapeCheck(
         patches=shapes.names,
         surface_points=len(shapes.ffd.space.basis.moving),
         mesh_points=len(morph.moved),
         variables=len(source.names),
         freedom=source.projector.freedom,
-        residuals={name: float(values.max()) for name, values in residuals.items()},
+        residuals=source.projector.largest_residuals(extremes),
         amplitude=amplitude,
         largest_amplitude=amplitude * scale,
         non_orthogonality=(

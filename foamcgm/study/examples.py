@@ -64,8 +64,8 @@ class SurfaceSource:
         return Designs(count, dict(parameters), examples.allowed.basis, shapes)
 
     def residuals(self, designs: Designs) -> dict[str, float]:
-        found = Projector(self.examples.allowed, self.examples.constraints)
-        return {name: float(v.max()) for name, v in found.residuals(designs.coefficients).items()}
+        projector = Projector(self.examples.allowed, self.examples.constraints)
+        return projector.largest_residuals(designs.coefficients)
 
 
 def from_sets(workspace: Workspace, names: Sequence[str]) -> Examples:

@@ -18,7 +18,6 @@ from foamcgm.study.workspace import Workspace
 PREFIX = "explored"
 MOVES = "displacement"
 UNCERTAINTY = ", standard deviation"
-TAIL = 1e-3  # of each shape variable's distribution, on either side, is beyond its slider
 
 
 class Explorer:
@@ -44,7 +43,7 @@ class Explorer:
             self.sliders.insert(0, Slider("time (s)", "Time", times.start, times.end, times.start))
         self._held = {name: one["low"] for name, one in self.model.domain.parameters.items()}
         if self.source:
-            ends = self.source.spread(np.outer([TAIL, 1 - TAIL], np.ones(len(self.source.names))))
+            ends = self.rounds.ends()
             group = "Control points" if origin == "ffd" else f"Latent coordinates of {origin}"
             self.sliders += [
                 Slider(name, group, min(a, b), max(a, b), round((a + b) / 2, 12))

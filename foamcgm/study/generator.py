@@ -86,8 +86,9 @@ class ShapeGenerator(Generic[B]):
         return Designs(len(variables), dict(parameters), space.basis, shapes, named)
 
     def residuals(self, designs: Designs) -> dict[str, float]:
-        found = self.family.projector.residuals(designs.coefficients) if designs.basis else {}
-        return {name: float(np.max(values)) for name, values in found.items()}
+        return (
+            self.family.projector.largest_residuals(designs.coefficients) if designs.basis else {}
+        )
 
     def _scores(self, codes: Array) -> Array:
         if codes.shape[-1:] != (self.latent,) or not np.all(np.abs(codes) < 1e100):

@@ -39,7 +39,7 @@ def assess(
         )
         if np.ptp(training) > CONSTANT * size:
             compared[name] = comparison(training, made)
-    likeness, residuals = Likeness.of(family.scores, scores), family.projector.residuals(generated)
+    likeness = Likeness.of(family.scores, scores)
     valid = (
         valid_meshes(body, basis, generated[:MESHES], progress) if isinstance(body, Shapes) else []
     )
@@ -49,7 +49,7 @@ def assess(
         constant=[name for name in both if name not in compared],
         **vars(likeness),
         nearest=float(np.median(nearest)),
-        residuals={name: float(values.max()) for name, values in residuals.items()},
+        residuals=family.projector.largest_residuals(generated),
         meshes=len(valid),
         valid_meshes=sum(valid),
         collapse=likeness.collapse,

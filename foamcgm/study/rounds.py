@@ -25,6 +25,7 @@ from foamcgm.study.workspace import Workspace
 
 USUAL_BATCH = 4
 MOST_RUNS = 10_000
+TAIL = 1e-3  # of each shape variable's distribution, on either side, lies beyond its ends
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,12 @@ class Rounds:
         if self.model.domain.basis is None and plan.origin == "ffd":
             self.source = None
         self.names = self.source.names if self.source else []
+        self.patches = self.source.shapes.names if self.source else []
+
+    def ends(self) -> Array:
+        """(2, variables): how far a search or a slider takes each shape variable."""
+        unit = np.outer([TAIL, 1 - TAIL], np.ones(len(self.names)))
+        return self.source.spread(unit) if self.source else unit
 
     def designs(
         self,
@@ -96,8 +103,7 @@ class Rounds:
         content = repr([c.tolist() for c in (designs.parameters | designs.variables).values()])
         origin = self.source.identity if self.source else "none"
         request = request | {"from": origin, "given": store.digest(content)}
-        patches = self.source.shapes.names if self.source else []
-        return save_set(self.workspace, name, request, lambda: designs, patches)
+        return save_set(self.workspace, name, request, lambda: designs, self.patches)
 
     def solve(self, name: str, redo_stale: bool = False) -> Runs:
         options = Options(redo_stale=redo_stale)

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Protocol
 
-import numpy as np
-
 from foamcgm.errors import FoamcgmError, blaming
 from foamcgm.geometry.projection import Projector
 from foamcgm.numerics.arrays import Array
@@ -79,8 +77,7 @@ class FfdSource:
     def residuals(self, designs: Designs) -> dict[str, float]:
         if designs.basis is None:
             return {}
-        found = self.projector.residuals(designs.coefficients)
-        return {name: float(np.max(values)) for name, values in found.items()}
+        return self.projector.largest_residuals(designs.coefficients)
 
 
 def shape_source(reference: Reference, origin: str) -> ShapeSource | None:

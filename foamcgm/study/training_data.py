@@ -73,6 +73,11 @@ class TrainingData:
         return self._common("fields")
 
     @property
+    def learnt_fields(self) -> list[str]:
+        """The fields, and the displacement if the mesh moves."""
+        return self.fields + [snapshots.DISPLACEMENT] * self.moving
+
+    @property
     def outputs(self) -> list[str]:
         return self._common("outputs")
 

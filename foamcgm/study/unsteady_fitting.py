@@ -38,7 +38,7 @@ def fit_unsteady(
     workspace, data = reference.workspace, runs.data
     window = workspace.settings.window
     fitter = FlowFitter(inputs, runs.times, runs.rhythms, window.align if window else "auto")
-    names = data.fields + [snapshots.DISPLACEMENT] * data.moving
+    names = data.learnt_fields
     for done, name in enumerate(names):
         workspace.progress("Fitting histories", done, len(names), name)
         histories = [history.reshape(len(history), -1) for history in data.field(name)]
@@ -86,7 +86,7 @@ class Scorer:
 
     def __init__(self, reference: Reference, runs: UnsteadyData, scales: dict[str, float]) -> None:
         self.reference, self.runs, self.scales = reference, runs, scales
-        self.names = runs.data.fields + [snapshots.DISPLACEMENT] * runs.data.moving
+        self.names = runs.data.learnt_fields
         self.parameters = [d.values(n) for d in runs.data.designs for n in range(d.count)]
 
     def score(self, run: int, forecast: Forecast, role: str, inside: bool) -> RunScore:
