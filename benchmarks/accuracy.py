@@ -12,8 +12,8 @@ from harness import WORK, reference_of, scratch, template
 
 from foamcgm import Study
 from foamcgm.foam import installation
-from foamcgm.study.fitting import field_weights
-from foamcgm.study.training_data import TrainingData
+from foamcgm.study.runs.training_data import TrainingData
+from foamcgm.study.surrogates.fit import field_weights
 
 
 def solved(study, **counts):

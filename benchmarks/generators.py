@@ -30,8 +30,8 @@ from foamcgm.geometry.surface import Surface
 from foamcgm.numerics.divergence import js_distance
 from foamcgm.plugins import load
 from foamcgm.study import store
-from foamcgm.study.generator_quality import valid_meshes
-from foamcgm.study.sources import shape_source
+from foamcgm.study.designs.generator_quality import valid_meshes
+from foamcgm.study.designs.sources import shape_source
 
 NETWORKS = ("ae", "vae", "aae", "began")
 CASES = {"bulb": ("DTCHull", 10), "bunny": ("bunny", 15)}

@@ -10,7 +10,7 @@ from pathlib import Path
 from foamcgm import Study
 from foamcgm.foam import installation
 from foamcgm.foam.expansion import parse_dictionary
-from foamcgm.study.reference import Reference
+from foamcgm.study.case.reference import Reference
 from foamcgm.study.workspace import SETTINGS, Workspace
 
 WORK = Path(os.environ.get("FOAMCGM_BENCHMARKS") or Path(__file__).parent.parent / "run/benchmarks")

@@ -7,8 +7,8 @@ from harness import compare, reference_of, scratch, seconds, shell, template
 
 from foamcgm.foam.fields import read_field
 from foamcgm.foam.files import open_data
+from foamcgm.foam.grids import Grids
 from foamcgm.foam.mesh import read_mesh
-from foamcgm.study.predicting import Grids
 
 HEADER = "FoamFile { version 2.0; format ascii; class dictionary; object controlDict; }"
 

@@ -19,8 +19,8 @@ from foamcgm.geometry.projection import Projector
 from foamcgm.geometry.restraints import Restraints
 from foamcgm.geometry.volume import Volume
 from foamcgm.numerics.sampling import space_filling
-from foamcgm.study.shapes import Shapes
-from foamcgm.study.sources import FfdSource
+from foamcgm.study.case.shapes import Shapes
+from foamcgm.study.designs.sources import FfdSource
 
 BULB = Box(np.array([5.85, -0.12, -0.02]), np.array([0.45, 0.24, 0.28]))
 BULB_TEXT = "origin (5.85 -0.12 -0.02); size (0.45 0.24 0.28);"

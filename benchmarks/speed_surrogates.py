@@ -12,8 +12,8 @@ from foamcgm.numerics.pod import pod
 from foamcgm.rom.kernels import Rbf
 from foamcgm.rom.regressor import Inputs
 from foamcgm.rom.surrogate import fit_surrogate
-from foamcgm.study.allowance import within_memory
-from foamcgm.study.array_files import map_array, new_mapped
+from foamcgm.study.store.allowance import within_memory
+from foamcgm.study.store.array_files import map_array, new_mapped
 
 RANK = 30
 

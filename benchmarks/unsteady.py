@@ -21,8 +21,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from foamcgm import Study
 from foamcgm.numerics.pod import leading_pod
-from foamcgm.study.reference import Reference
-from foamcgm.study.training_data import TrainingData
+from foamcgm.study.case.reference import Reference
+from foamcgm.study.runs.training_data import TrainingData
 from foamcgm.study.workspace import Workspace
 
 KERNELS = ("thin_plate_spline", "cubic", "quintic")

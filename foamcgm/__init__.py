@@ -7,13 +7,15 @@ from foamcgm.errors import FoamcgmError
 
 if TYPE_CHECKING:
     from foamcgm.study import Study
-    from foamcgm.study.model import Model
+    from foamcgm.study.surrogates.model import Model
 
 __all__ = ["FoamcgmError", "Model", "Study"]
 
+# Loaded on first use, so that the array-only layers import without the rest.
+_MODULES = {"Model": "foamcgm.study.surrogates.model", "Study": "foamcgm.study"}
+
 
 def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that the array-only layers import without the rest.
-    if name in ("Model", "Study"):
-        return getattr(import_module(f"foamcgm.study.{name.lower()}"), name)
-    raise AttributeError(f"module 'foamcgm' has no attribute {name!r}")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'foamcgm' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)

@@ -18,7 +18,7 @@ from foamcgm.foam.logs import summarise
 from foamcgm.foam.mesh import read_mesh
 from foamcgm.foam.surfaces import read_surface, write_surface
 from foamcgm.foam.tables import read_table
-from foamcgm.study import spreadsheet
+from foamcgm.study.store import spreadsheet
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 150))
 PIECES = [

@@ -10,8 +10,8 @@ from foamcgm.cli.command import command
 from foamcgm.cli.text import describe, lines_of, table
 from foamcgm.errors import shown
 from foamcgm.study import Study
-from foamcgm.study.generator_results import Compared, Comparison, SampledWithNotes, Trained
 from foamcgm.study.results import Result, Sampled
+from foamcgm.study.results.generators import Compared, Comparison, SampledWithNotes, Trained
 
 surfaces = click.option(
     "--surfaces",

@@ -11,7 +11,7 @@ from foamcgm.cli.text import describe, lines_of, table
 from foamcgm.errors import FoamcgmError, shown
 from foamcgm.study import Study
 from foamcgm.study.results import Result
-from foamcgm.study.search_results import Optimized, Refined
+from foamcgm.study.results.search import Optimized, Refined
 
 
 def _in_rounds(function: Callable[..., Result]) -> Callable[..., Result]:

@@ -6,7 +6,7 @@ from functools import singledispatch
 
 from foamcgm.errors import shown
 from foamcgm.study import results
-from foamcgm.study.status import staleness
+from foamcgm.study.ledger.status import staleness
 from foamcgm.study.workspace import listed
 
 MOST_FAILURES = 10

@@ -11,7 +11,7 @@ from foamcgm.cli.text import describe, lines_of
 from foamcgm.errors import shown
 from foamcgm.study import Study
 from foamcgm.study.results import Result
-from foamcgm.study.view_results import Explored, Reported
+from foamcgm.study.results.views import Explored, Reported
 
 
 @command("report --png")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.study import store
-from foamcgm.study.jobs import Job, job_folder, recorded
-from foamcgm.study.scheduler import Scheduler
+from foamcgm.study.ledger.jobs import Job, job_folder, recorded
+from foamcgm.study.ledger.scheduler import Scheduler
 from foamcgm.study.workspace import Workspace
 
 
@@ -30,10 +30,10 @@ def submit(workspace: Workspace, name: str) -> None:
 
 
 def work(workspace: Workspace, name: str, key: str) -> None:
-    from foamcgm.study.campaign import Campaign, Options
-    from foamcgm.study.designs import DesignSet
-    from foamcgm.study.reference import Reference
-    from foamcgm.study.running import write_outputs
+    from foamcgm.study.case.reference import Reference
+    from foamcgm.study.designs.sets import DesignSet
+    from foamcgm.study.runners.run import write_outputs
+    from foamcgm.study.runs.campaign import Campaign, Options
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     job, chosen = (

@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.study import results, store
-from foamcgm.study.allowance import within_memory
+from foamcgm.study.store.allowance import within_memory
 from foamcgm.study.workspace import Caseless, Progress, Workspace, is_case
 
 if TYPE_CHECKING:
     from foamcgm.report.live import Server
-    from foamcgm.study import search_results
-    from foamcgm.study.bodies import Body
-    from foamcgm.study.designs import DesignSet
-    from foamcgm.study.examples import Examples
-    from foamcgm.study.generator import ShapeGenerator
-    from foamcgm.study.generator_results import Compared, Trained
-    from foamcgm.study.model import Model
-    from foamcgm.study.view_results import Reported
+    from foamcgm.study.case.bodies import Body
+    from foamcgm.study.designs.examples import Examples
+    from foamcgm.study.designs.generator import ShapeGenerator
+    from foamcgm.study.designs.sets import DesignSet
+    from foamcgm.study.results import search as search_results
+    from foamcgm.study.results.generators import Compared, Trained
+    from foamcgm.study.results.views import Reported
+    from foamcgm.study.surrogates.model import Model
 
 PathLike = str | os.PathLike[str]
 Values = Mapping[str, float | Sequence[float]]
@@ -68,12 +68,12 @@ class Study:
     ) -> results.Initialised:
         """Write settings for the case that is here, or create a case from a template."""
         if template is None:
-            from foamcgm.study.attaching import attach
+            from foamcgm.study.setup.init import attach
 
             if surface or size != "small":
                 raise FoamcgmError("--size and --surface go with --template.")
             return attach(self._workspace(), _names(patches))
-        from foamcgm.study.templates import create
+        from foamcgm.study.setup.templates import create
 
         if patches:
             raise FoamcgmError("a template has its own patches. Leave out --patch.")
@@ -81,7 +81,7 @@ class Study:
 
     def check(self) -> results.Checked:
         """Try the largest morphs on the mesh, and one step of the solver."""
-        from foamcgm.study.checking import check
+        from foamcgm.study.setup.check import check
 
         return check(self._workspace())
 
@@ -101,7 +101,7 @@ class Study:
         preserve: Sequence[str] = (),
     ) -> results.Sampled:
         """Make a set of designs. `origin` is ffd, none, or the name of a trained generator."""
-        from foamcgm.study.sampling import sample
+        from foamcgm.study.designs.sample import sample
 
         needs_case = origin in ("ffd", "none") and not surfaces
         workspace = self._workspace() if needs_case else self._anywhere(surfaces)
@@ -127,7 +127,7 @@ class Study:
         preset: str = "default",
     ) -> "Trained":
         """Train a generator of shapes on some sets, or on a folder of surfaces."""
-        from foamcgm.study.generator_training import TrainOptions, train
+        from foamcgm.study.designs.train import TrainOptions, train
 
         workspace = self._anywhere(surfaces)
         options = TrainOptions(kind.lower(), latent, seed, _is_paper(preset), epochs)
@@ -136,13 +136,13 @@ class Study:
 
     def generator(self, name: str | None = None) -> "ShapeGenerator[Body]":
         """A trained generator, to encode, decode and interpolate with: by default, the latest."""
-        from foamcgm.study.generator import load_generator
+        from foamcgm.study.designs.generator import load_generator
 
         return load_generator(self._anywhere(), name)
 
     def compare(self, first: str, second: str, *, use_stale: bool = False) -> "Compared":
         """The Jensen-Shannon distance of each solved output between two sets, with its floor."""
-        from foamcgm.study.comparing import compare
+        from foamcgm.study.runs.compare import compare
 
         return compare(self._workspace(), first, second, use_stale)
 
@@ -150,7 +150,7 @@ class Study:
         self, design: str | None = None, *, restore: bool = False, use_stale: bool = False
     ) -> results.Morphed:
         """Morph the case's own mesh to a design such as "train/0007", or restore it."""
-        from foamcgm.study import in_place
+        from foamcgm.study.runs import morph as in_place
 
         if restore == (design is not None):
             raise FoamcgmError("name a design, such as train/0007, or pass --restore.")
@@ -174,8 +174,8 @@ class Study:
         detach: bool = False,
     ) -> results.Runs | results.Detached:
         """Prepare, solve and collect a set: by default, the one made last."""
-        from foamcgm.study import running
-        from foamcgm.study.campaign import Options
+        from foamcgm.study.runners import run as running
+        from foamcgm.study.runs.campaign import Options
 
         options = Options(
             prepare_only, collect_only, retry_failed, redo_stale, use_stale, from_prediction
@@ -187,7 +187,7 @@ class Study:
         self, cases: Sequence[PathLike], *, name: str = "imported", overwrite: bool = False
     ) -> results.Runs:
         """Take solved cases on the same mesh as a set of finished runs."""
-        from foamcgm.study.importing import import_runs
+        from foamcgm.study.runs.import_runs import import_runs
 
         folders = [Path(case).resolve() for case in cases]
         return import_runs(self._workspace(), folders, name, overwrite)
@@ -206,7 +206,7 @@ class Study:
         memory: float | None = None,
     ) -> results.Fitted:
         """Fit a surrogate to the runs of some sets: by default, all but those to test on."""
-        from foamcgm.study.fitting import FitOptions, fit
+        from foamcgm.study.surrogates.fit import FitOptions, fit
 
         options = FitOptions(name, method, rank, inputs, _is_paper(preset), use_stale)
         with within_memory(memory):
@@ -226,8 +226,8 @@ class Study:
         memory: float | None = None,
     ) -> results.Predicted:
         """Write predicted cases for a set, or for the designs that `values` make."""
-        from foamcgm.study.predicting import predict
-        from foamcgm.study.sampling import set_to_predict
+        from foamcgm.study.designs.sample import set_to_predict
+        from foamcgm.study.surrogates.predict import predict
 
         workspace, surrogate = self._workspace(), self.model(model, use_stale=use_stale)
         chosen = set_to_predict(workspace, name, values or {}, use_stale)
@@ -240,7 +240,7 @@ class Study:
         self, outputs: Sequence[str] = (), *, model: str | None = None, use_stale: bool = False
     ) -> results.Sensitivities:
         """Find each output's active subspace, and draw its first direction on the surface."""
-        from foamcgm.study.subspaces import sensitivity
+        from foamcgm.study.surrogates.sensitivity import sensitivity
 
         return sensitivity(
             self._workspace(), self.model(model, use_stale=use_stale), _names(outputs)
@@ -260,8 +260,8 @@ class Study:
         runner: str = "local",
     ) -> "search_results.Refined":
         """Run up to n designs where the surrogate is least sure, refitting after each batch."""
-        from foamcgm.study.refining import refine
-        from foamcgm.study.rounds import Plan
+        from foamcgm.study.search.refine import refine
+        from foamcgm.study.search.rounds import Plan
 
         plan = Plan(n, batch, origin, model, seed, jobs, runner)
         return refine(self._workspace(), plan, target, _names(quantities))
@@ -284,9 +284,9 @@ class Study:
         runner: str = "local",
     ) -> "search_results.Optimized":
         """Search on the surrogate, and confirm with up to n runs. A limit reads "lift>=0.4"."""
-        from foamcgm.study.goal import Goal
-        from foamcgm.study.optimizing import optimize
-        from foamcgm.study.rounds import Plan
+        from foamcgm.study.search.goal import Goal
+        from foamcgm.study.search.optimize import optimize
+        from foamcgm.study.search.rounds import Plan
 
         goal = Goal.parse(
             _names(minimize), _names(maximize), _names(limits), values or {}, _names(vary)
@@ -296,7 +296,7 @@ class Study:
 
     def report(self, *, model: str | None = None, png: bool = False) -> "Reported":
         """Write the study as one HTML file, its tables as CSV, and on request its pictures."""
-        from foamcgm.study.reporting.writing import report
+        from foamcgm.study.views.report import report
 
         return report(self._anywhere(), model, png)
 
@@ -305,26 +305,26 @@ class Study:
     ) -> "Server":
         """Serve the live view on this machine, until the result is closed."""
         from foamcgm.report.live import Server
-        from foamcgm.study.exploring import Explorer
+        from foamcgm.study.views.explore import Explorer
 
         return Server(Explorer(self._workspace(), model, origin), port)
 
     def model(self, name: str | None = None, *, use_stale: bool = False) -> "Model":
         """A fitted surrogate, to predict with in memory: by default, the one fitted last."""
-        from foamcgm.study.model import Model
-        from foamcgm.study.models import find_surrogate
+        from foamcgm.study.ledger.models import find_surrogate
+        from foamcgm.study.surrogates.model import Model
 
         return Model.load(find_surrogate(self._workspace(), name, use_stale))
 
     def designs(self, name: str) -> "DesignSet":
         """A stored set."""
-        from foamcgm.study.designs import DesignSet
+        from foamcgm.study.designs.sets import DesignSet
 
         return DesignSet.load(self._anywhere(), name)
 
     def status(self) -> results.Status:
         """What exists, what failed, and what is stale."""
-        from foamcgm.study.status import status
+        from foamcgm.study.ledger.status import status
 
         return status(self._anywhere())
 
@@ -332,7 +332,7 @@ class Study:
         self, sets: Sequence[str] = (), *, failed: bool = False, everything: bool = False
     ) -> results.Cleaned:
         """Remove the folders of collected runs. Snapshots stay, unless `everything` is set."""
-        from foamcgm.study.cleaning import clean
+        from foamcgm.study.ledger.clean import clean
 
         return clean(self._workspace(), _names(sets), failed, everything)
 
@@ -350,7 +350,7 @@ def _gatherer(
     preserve: Sequence[str],
 ) -> Callable[[], "Examples"]:
     """Reading shapes takes time, so it waits until the other options have been checked."""
-    from foamcgm.study.generator_training import examples_of
+    from foamcgm.study.designs.train import examples_of
 
     folder, file = (Path(path) if path else None for path in (surfaces, reference))
     return lambda: examples_of(workspace, _names(on), folder, file, _names(preserve))

@@ -17,7 +17,7 @@ from foamcgm.foam.scripts import plan
 from foamcgm.study import store
 
 if TYPE_CHECKING:
-    from foamcgm.study.settings import Settings
+    from foamcgm.study.settings.settings import Settings
 
 SETTINGS = "system/foamcgmDict"
 INSIDE = "FOAMCGM_INSIDE"  # set for the steps that foamcgm runs, so that an Allrun cannot recurse
@@ -50,7 +50,9 @@ class Workspace:
 
     @cached_property
     def settings(self) -> "Settings":
-        from foamcgm.study.settings import Settings  # needs NumPy, which `status` does without
+        from foamcgm.study.settings.settings import (
+            Settings,  # needs NumPy, which `status` does without
+        )
 
         return Settings.read(Entry("foamcgmDict", self.dictionary, self.case / SETTINGS, 1))
 

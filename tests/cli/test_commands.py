@@ -10,7 +10,7 @@ from support.openfoam import OUTPUTS, SHAPE, channel, command_line, contents, ed
 
 from foamcgm import FoamcgmError, Study
 from foamcgm.cli import main
-from foamcgm.study.allowance import within_memory
+from foamcgm.study.store.allowance import within_memory
 
 
 @pytest.mark.parametrize("name", main.commands)

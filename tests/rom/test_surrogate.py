@@ -12,7 +12,7 @@ from foamcgm.rom.kernels import Gpr, Rbf
 from foamcgm.rom.regressor import Inputs, arrays_of
 from foamcgm.rom.selection import most_informative
 from foamcgm.rom.surrogate import COVERAGE_WIDTH, fit_surrogate
-from foamcgm.study.array_files import map_array, new_mapped
+from foamcgm.study.store.array_files import map_array, new_mapped
 
 BOTH = {"rbf": Rbf, "gpr": Gpr}
 PLACES = np.linspace(0, 1, 200)

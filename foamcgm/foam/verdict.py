@@ -1,0 +1,101 @@
+"""Decides whether a run can be believed, whatever its exit status."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from foamcgm.errors import RunFailure, shown
+from foamcgm.foam.fields import Field
+from foamcgm.foam.logs import LogSummary, summarise
+from foamcgm.numerics.arrays import Array
+from foamcgm.study.settings.settings import Output, Ratio
+
+MOST_RESIDUAL = 0.05
+FEWEST_ITERATIONS = 25
+LARGEST_VALUE = 1e20
+NO_VALUE = 1e100  # OpenFOAM writes -1e300 where it has none
+LARGEST_SPEED = 1e5  # m/s
+VELOCITY = ["0", "1", "-1", "0", "0"]
+
+
+@dataclass(frozen=True)
+class Steady:
+    most_residual: float | None  # as the settings give it
+    settled_from: float  # the time after FEWEST_ITERATIONS
+
+
+def solver_log(case: Path, application: str) -> Path | None:
+    """The newest log of the solver, or else the newest of any step."""
+    logs = sorted(case.glob("log.*"), key=lambda log: log.stat().st_mtime_ns)
+    own = [log for log in logs if log.name.split(".")[1] == application]
+    return next(reversed(own or logs), None)
+
+
+def check_log(log: Path) -> LogSummary:
+    """Of any step: it has no error in it."""
+    summary = summarise(log)
+    if summary.error:
+        kind = "diverged" if summary.overflowed else "crashed"
+        step = f" at time {summary.time:g}" if summary.time is not None else ""
+        program = log.name.removeprefix("log.")
+        raise RunFailure(kind, f"{program} stopped{step}: {summary.error.rstrip('.')}.", shown(log))
+    return summary
+
+
+def check_solver(log: Path, written: float, steady: Steady | None) -> float | None:
+    """It ended, wrote its last step, and converged if it is steady. Returns the last residual."""
+    summary, where = check_log(log), shown(log)
+    if summary.time is None:
+        return None
+    if not summary.finished:
+        raise RunFailure("crashed", f"the log breaks off at time {summary.time:g}.", where)
+    if written < summary.time and not math.isclose(written, summary.time, rel_tol=1e-5):
+        reason = f"the solver reached time {summary.time:g} and last wrote at {written:g}."
+        raise RunFailure("incomplete", reason, where)
+    if not all(map(math.isfinite, summary.residuals.values())):
+        raise RunFailure("diverged", "the residuals are not finite.", where)
+    # A component that is zero everywhere has a residual of pure noise, so a vector's least counts.
+    by_field: dict[str, float] = {}
+    for name, residual in summary.residuals.items():
+        field = name[:-1] if name[-1] in "xyz" and len(name) > 1 else name
+        if field != "pcorr":  # it starts from zero in every step, so its residual is always 1
+            by_field[field] = min(residual, by_field.get(field, math.inf))
+    worst = max(by_field, key=by_field.__getitem__, default=None)
+    if worst and steady and not summary.converged:
+        advice = "Raise endTime, or set run { residual ...; } in the settings."
+        limit = steady.most_residual or MOST_RESIDUAL
+        if by_field[worst] > limit:
+            reason = f"the residual of {worst} ends at {by_field[worst]:.2g}, above {limit:g}."
+            raise RunFailure("unconverged", f"{reason} {advice}", where)
+        # In the first iterations residuals are small or large by chance.
+        early = summary.time < steady.settled_from and by_field[worst] > limit / 100
+        if early and steady.most_residual is None:
+            reason = f"after so few iterations the residual of {worst} is {by_field[worst]:.2g}."
+            raise RunFailure("unconverged", f"{reason} {advice}", where)
+    return by_field[worst] if worst else None
+
+
+def check_field(name: str, field: Field, values: Array) -> None:
+    dimensions = field.preamble.get("dimensions", "").strip("[] ").split()[:5]
+    limit = LARGEST_SPEED if dimensions == VELOCITY else LARGEST_VALUE
+    largest = max(values.max(), -values.min())
+    if largest > limit:
+        raise RunFailure("diverged", f"{name} reaches {largest:.2g}.")
+
+
+def check_outputs(
+    values: Mapping[str, float], drifts: Mapping[str, float], outputs: Mapping[str, Output | Ratio]
+) -> None:
+    for name, output in outputs.items():
+        if not np.isfinite(values[name]):
+            raise RunFailure("diverged", f"the output {name} is not a finite number.")
+        if abs(values[name]) > NO_VALUE:
+            reason = f"the output {name} is {values[name]:.2g}, as from a probe outside the mesh."
+            raise RunFailure("incomplete", f"{reason} Move the probe, or drop the output.")
+        limit = output.drift if isinstance(output, Output) else None
+        if limit is not None and drifts.get(name, 0) > limit:
+            reason = f"{name} still drifts by {drifts[name]:.2%}, above the limit of {limit:.2%}."
+            raise RunFailure("unconverged", reason)

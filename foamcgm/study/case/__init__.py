@@ -1,0 +1,1 @@
+"""The unmorphed case: its mesh, shaped patches and parameters."""

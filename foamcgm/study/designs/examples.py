@@ -1,0 +1,201 @@
+"""Given shapes, from sets or surface files, as shapes of a body that meet its constraints."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from foamcgm.errors import FoamcgmError, blaming, shown
+from foamcgm.foam.surfaces import as_exported
+from foamcgm.geometry import transfer
+from foamcgm.geometry.constraints import Constraint
+from foamcgm.geometry.matching import matching_points
+from foamcgm.geometry.projection import Projector
+from foamcgm.geometry.space import ShapeBasis, ShapeSpace, orthonormal
+from foamcgm.geometry.surface import Surface
+from foamcgm.numerics.arrays import Array
+from foamcgm.study import store
+from foamcgm.study.case.bodies import Body, LooseSurface, read_preserve
+from foamcgm.study.case.reference import Reference
+from foamcgm.study.case.shapes import Shapes
+from foamcgm.study.designs.sets import Designs, DesignSet
+from foamcgm.study.designs.surface_folder import SurfaceFolder
+from foamcgm.study.workspace import SETTINGS, Caseless, Workspace, listed
+
+ROUNDING = 2e-7  # of the largest coordinate: what single precision loses
+TRIAL_SAMPLES, SAMPLES = 5_000, 200_000
+
+
+@dataclass(frozen=True)
+class Examples:
+    body: Body
+    allowed: ShapeSpace  # shapes that respect the pins, seams and mirrors
+    shapes: Array  # (shapes, functions, 3)
+    constraints: Mapping[str, Constraint]
+    identity: str
+    sets: dict[str, str] = field(default_factory=dict)
+    files: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def count(self) -> int:
+        return len(self.shapes)
+
+
+@dataclass(frozen=True)
+class SurfaceSource:
+    """The examples as designs, in order; over again for more values of the parameters."""
+
+    examples: Examples
+    identity: str
+    count: int | None
+    names: list[str] = field(default_factory=list)
+
+    def spread(self, unit: Array) -> Array:
+        return unit
+
+    def designs(self, variables: Array, parameters: Mapping[str, Array], bounded: bool) -> Designs:
+        count, examples = len(variables), self.examples
+        if count > examples.count and not parameters:
+            raise FoamcgmError(f"there are only {examples.count} surfaces. Leave out -n.")
+        shapes = examples.shapes[np.arange(count) % examples.count]
+        return Designs(count, dict(parameters), examples.allowed.basis, shapes)
+
+    def residuals(self, designs: Designs) -> dict[str, float]:
+        projector = Projector(self.examples.allowed, self.examples.constraints)
+        return projector.largest_residuals(designs.coefficients)
+
+
+def from_sets(workspace: Workspace, names: Sequence[str]) -> Examples:
+    body = Shapes(Reference(workspace))
+    sets = [DesignSet.load(workspace, name, use_stale=False) for name in dict.fromkeys(names)]
+    bases = []
+    for chosen in sets:
+        if chosen.designs.basis is None:
+            raise FoamcgmError(f"the set '{chosen.name}' has no shapes. Name another with --on.")
+        bases.append(chosen.designs.basis)
+    identities = {chosen.name: chosen.identity for chosen in sets}
+    identity = store.digest(repr(identities))
+    if space := _lattice_space(body, bases):
+        shapes = np.concatenate([chosen.designs.coefficients for chosen in sets])
+        return Examples(body, space, shapes, body.constraints(space.basis), identity, identities)
+    still = 0 * body.surface.points
+    moves = [b.deform(still, s.designs.coefficients) for b, s in zip(bases, sets, strict=True)]
+    return replace(_constrained(body, np.concatenate(moves), identity), sets=identities)
+
+
+def from_surfaces(
+    workspace: Workspace, folder: Path, reference: Path | None, preserve: Sequence[str]
+) -> Examples:
+    if preserve and not isinstance(workspace, Caseless):
+        raise FoamcgmError(f"in a case, the constraints are those of {SETTINGS}. Drop --preserve.")
+    read_preserve(preserve)  # before the files, which may take long
+    patches = None if isinstance(workspace, Caseless) else Shapes(Reference(workspace))
+    given = SurfaceFolder.read(folder, reference, workspace.progress)
+    first = given.first
+    with blaming(shown(folder)):
+        if patches:
+            moves, note = _onto_patches(given, reference, patches)
+        else:
+            moves = _without_rounding(given.points, first.surface.points)
+            note = f"The undeformed shape is {(reference or given.files[0]).name}."
+            note += " Nothing is held fixed; see --preserve." * (not preserve)
+        solids = first.solids or {"surface": np.arange(len(first.surface.faces))}
+        body: Body = patches or LooseSurface(first.surface, solids, list(preserve))
+        identity = store.digest(repr([given.digest, list(preserve), bool(reference)]))
+        examples = _constrained(body, moves, identity)
+    return replace(examples, files=[f.name for f in given.files], notes=[note, *examples.notes])
+
+
+def _lattice_space(body: Shapes, bases: Sequence[ShapeBasis]) -> ShapeSpace | None:
+    """If the shapes are the lattice's, or a generator's that learnt from it, its pins apply."""
+    with suppress(FoamcgmError):  # given shapes need no usable lattice
+        if all(basis.same_as(body.ffd.space.basis) for basis in bases):
+            return body.ffd.space
+    return None
+
+
+def _constrained(body: Body, moves: Array, identity: str) -> Examples:
+    """The nearest shapes to displacements (shapes, points, 3) that the body admits."""
+    areas = body.surface.point_areas
+    space, shapes = transfer.restrained(body.surface, moves)
+    metric, constraints = space.basis.metric(areas), body.constraints(space.basis)
+    scale = float(np.linalg.norm(metric @ shapes) / np.sqrt(len(shapes)))
+    if not scale > 1e-12 * body.surface.size:
+        raise FoamcgmError("the shapes move only in directions that the mesh does not allow.")
+    allowed = ShapeSpace(space.basis, scale * orthonormal(space.directions, metric))
+    variables = allowed.pull_back(metric.T @ metric @ shapes) / scale**2
+    variables, met = Projector(allowed, constraints).attempt(variables)
+    if not met.all():
+        raise FoamcgmError(
+            f"shape {listed(map(str, np.flatnonzero(~met)))} (counted from 0) cannot meet "
+            f"{listed(constraints)} together. Add more varied surfaces, or drop a constraint."
+        )
+    shapes, still = allowed.coefficients(variables), 0 * moves[0]
+    errors = (space.basis.deform(still, s) - move for s, move in zip(shapes, moves, strict=True))
+    largest = max(np.sqrt(areas @ np.sum(error**2, axis=1) / areas.sum()) for error in errors)
+    note = (
+        f"To fit its constraints, no shape moved by more than {largest:.2g}; the deformations are "
+        f"about {scale:.2g} (both root mean squares)."
+    )
+    return Examples(body, allowed, shapes, constraints, identity, notes=[note])
+
+
+def _onto_patches(
+    given: SurfaceFolder, reference: Path | None, patches: Shapes
+) -> tuple[Array, str]:
+    """Displacements (files, patch points, 3), and how they were found."""
+    source, target = given.first.surface, patches.surface
+    own = None if reference else _as_own_points(given, target, as_exported(target, patches.solids))
+    if own is not None:
+        # Six digits may be all that the files have, so a point that none of them moves stays.
+        resting = np.all(own == own[0], axis=(0, 2)) & np.all(
+            np.isclose(own[0], target.points, rtol=1e-5, atol=1e-9 * target.size), axis=1
+        )
+        moves = (own - target.points) * ~resting[:, None]
+        return moves, f"The surfaces have the points of {listed(patches.names)}."
+    varies = np.asarray(_without_rounding(given.points, source.points).any(axis=(0, 2)))
+    if not varies.any():
+        raise FoamcgmError(
+            "the surfaces are all the same. Name the undeformed one with --reference."
+        )
+    name = reference.name if reference else ""
+    if reference is None:
+        gaps = [
+            transfer.Overlay.of(source, p, varies, target, TRIAL_SAMPLES).gap for p in given.points
+        ]
+        best = int(np.argmin(gaps))
+        source, name = Surface(given.points[best], source.faces), given.files[best].name
+    overlay = transfer.Overlay.of(source, source.points, varies, target, SAMPLES)
+    if not overlay.gap <= transfer.LARGEST_GAP * overlay.size * 0.75:
+        low, high = (np.round(f(target.points, axis=0), 4).tolist() for f in (np.min, np.max))
+        raise FoamcgmError(
+            f"{name}{'' if reference else ', the nearest of the surfaces,'} does not lie on "
+            f"{listed(patches.names)}, which reaches from {low} to {high}. Check the units, or "
+            "name the surface that the mesh was made from with --reference."
+        )
+    functions, coefficients = transfer.compressed(_without_rounding(given.points, source.points))
+    note = (
+        f"Deformations are measured from {name}, which lies {overlay.gap:.2g} from "
+        f"{listed(patches.names)}, and carried over by RBF."
+    )
+    note += " If the mesh was made from another surface, pass --reference." * (not reference)
+    return transfer.carried(source, functions, target, overlay) @ coefficients, note
+
+
+def _as_own_points(given: SurfaceFolder, *forms: Surface) -> Array | None:
+    """The files' points as the patches number theirs, if the files have the patches' faces."""
+    faces = given.first.surface.faces
+    for form in forms:
+        with suppress(FoamcgmError):
+            found = [matching_points(form, Surface(points, faces), "") for points in given.points]
+            return np.array(found)[:, : len(forms[0].points)]
+    return None
+
+
+def _without_rounding(points: Array, undeformed: Array) -> Array:
+    moves = points - undeformed
+    moves[:, np.abs(moves).max(axis=(0, 2)) <= ROUNDING * np.abs(undeformed).max()] = 0
+    return moves

@@ -1,0 +1,88 @@
+"""Where shapes come from: variables in, constrained shapes out."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Protocol
+
+from foamcgm.errors import FoamcgmError, blaming
+from foamcgm.geometry.projection import Projector
+from foamcgm.numerics.arrays import Array
+from foamcgm.study.case.reference import Reference
+from foamcgm.study.case.shapes import Shapes
+from foamcgm.study.designs.generator import in_case
+from foamcgm.study.designs.sets import Designs
+
+
+class Source(Protocol):
+    @property
+    def names(self) -> list[str]:
+        """Of the variables."""
+        ...
+
+    @property
+    def identity(self) -> str: ...
+
+    @property
+    def count(self) -> int | None:
+        """If it has only so many shapes."""
+        ...
+
+    def spread(self, unit: Array) -> Array:
+        """Points of the unit cube -> variables, as they are distributed."""
+        ...
+
+    def designs(
+        self, variables: Array, parameters: Mapping[str, Array], bounded: bool
+    ) -> Designs: ...
+
+    def residuals(self, designs: Designs) -> dict[str, float]: ...
+
+
+class ShapeSource(Source, Protocol):
+    """A source of shapes for the patches of a case."""
+
+    @property
+    def shapes(self) -> Shapes: ...
+
+
+class FfdSource:
+    identity = "ffd"
+    count: int | None = None
+
+    def __init__(self, shapes: Shapes) -> None:
+        self.shapes, self.names = shapes, shapes.ffd.names()
+
+    @cached_property
+    def projector(self) -> Projector:
+        projector = self.shapes.projector(self.shapes.ffd.space)
+        with blaming(self.shapes.settings.places["preserve"]):
+            if projector.freedom < 1:
+                raise FoamcgmError(
+                    f"the constraints leave none of the {len(self.names)} variables free. Use a "
+                    "finer lattice, fewer pins or fewer constraints."
+                )
+        return projector
+
+    def spread(self, unit: Array) -> Array:
+        return 2 * unit - 1
+
+    def designs(self, variables: Array, parameters: Mapping[str, Array], bounded: bool) -> Designs:
+        projector, space = self.projector, self.shapes.ffd.space
+        with blaming(self.shapes.settings.places["preserve"]):
+            variables = projector.within_bounds(variables) if bounded else projector(variables)
+        named = dict(zip(self.names, variables.T, strict=True))
+        coefficients = space.coefficients(variables)
+        return Designs(len(variables), dict(parameters), space.basis, coefficients, named)
+
+    def residuals(self, designs: Designs) -> dict[str, float]:
+        if designs.basis is None:
+            return {}
+        return self.projector.largest_residuals(designs.coefficients)
+
+
+def shape_source(reference: Reference, origin: str) -> ShapeSource | None:
+    if origin == "none" or (origin == "ffd" and reference.workspace.settings.shape is None):
+        return None
+    if origin == "ffd":
+        return FfdSource(Shapes(reference))
+    return in_case(reference, origin)

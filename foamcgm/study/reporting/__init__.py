@@ -1,1 +1,0 @@
-"""`report`: gathers what a study holds, section by section."""

@@ -1,0 +1,1 @@
+"""Solves designs, and collects them."""

@@ -1,0 +1,151 @@
+"""Collects a solved case into arrays, and reads them back."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from foamcgm.errors import FoamcgmError, RunFailure, shown, suggest
+from foamcgm.foam import verdict
+from foamcgm.foam.fields import Field, read_field, write_field
+from foamcgm.foam.files import existing
+from foamcgm.foam.mesh import Mesh, read_mesh
+from foamcgm.foam.results import Results
+from foamcgm.foam.snapshot import flatten, layout_of
+from foamcgm.numerics.arrays import Array
+from foamcgm.study.case.reference import Reference
+from foamcgm.study.ledger.freshness import MESH
+from foamcgm.study.runs.outputs import read_histories, read_outputs
+from foamcgm.study.store.array_files import load_arrays, map_array, save_arrays
+
+DISPLACEMENT = "meshDisplacement"  # of a moving mesh, from the design's own points
+HISTORIES = "histories.safetensors"  # of the outputs, over the window
+START = "start"  # in the baseline's snapshot: the fields that warm runs start from
+
+
+def collect(reference: Reference, case: Path, points: Array, into: Path) -> dict[str, Any]:
+    """Judge the case and write its arrays. Returns what the run's record says of the solution."""
+    log = verdict.solver_log(case, reference.workspace.control.application)
+    where = shown(log) if log else None
+    try:
+        return _collect(reference, case, points, into, log)
+    except RunFailure as failure:
+        raise RunFailure(failure.kind, failure.reason, failure.log or where) from None
+    except FoamcgmError as error:
+        kind = "diverged" if "not finite" in str(error) else "incomplete"
+        raise RunFailure(kind, str(error), where) from None
+
+
+def _collect(
+    reference: Reference, case: Path, points: Array, into: Path, log: Path | None
+) -> dict[str, Any]:
+    workspace, mesh = reference.workspace, reference.mesh
+    settings, results = workspace.settings, Results(case, mesh)
+    written = float(results.times[-1]) if results.times else -np.inf
+    start, step = float(reference.freshness.start_name), workspace.control.number("deltaT") or 1
+    steady = verdict.Steady(settings.most_residual, start + verdict.FEWEST_ITERATIONS * step)
+    in_window = settings.window is not None and written > start  # its last step need not be written
+    residual = log and verdict.check_solver(
+        log, np.inf if in_window else written, steady if workspace.control.steady else None
+    )
+    if written <= start:
+        raise RunFailure("incomplete", "the solver wrote no time after the first.")
+    _check_topology(reference, case)
+    later = [time for time in results.times if float(time) > start]
+    times = settings.window.select(later) if settings.window else later[-1:]
+    names = settings.fields or solved_fields(results, reference)
+    moving = _save_fields(results, times, names, points, into)
+    span = (float(times[0]), float(times[-1])) if len(times) > 1 else None
+    outputs, drifts = read_outputs(case, settings.outputs, span)
+    verdict.check_outputs(outputs, drifts, settings.outputs)
+    if span:
+        save_arrays(read_histories(case, settings.outputs, span), into / HISTORIES)
+    solution = {"times": list(map(float, times)), "fields": list(names), "moving": moving}
+    return solution | {"outputs": outputs, "drifts": drifts, "residual": residual}
+
+
+def _save_fields(
+    results: Results, times: Sequence[str], names: Sequence[str], points: Array, into: Path
+) -> bool:
+    """One time after another, so that a long run needs no more memory. True if the mesh moves."""
+    moving = results.moved_points(times[-1]) is not None
+    for time in times:
+        moved = results.moved_points(time)
+        moved = points if moved is None else moved
+        if moving:
+            _append(into / f"{DISPLACEMENT}.npy", moved - points, len(times))
+        written = results.names(time)
+        for name in names:
+            if name not in written:
+                known = suggest(name, written, f"Time {time} has")
+                raise RunFailure("incomplete", f"the solver wrote no field '{name}'. {known}")
+            field = results.field(time, name)
+            values = flatten(field, results.mesh, moved)
+            verdict.check_field(name, field, values)
+            _append(into / f"{name}.npy", values, len(times))
+            if time == times[-1]:
+                write_field(into / f"{name}.layout", layout_of(field))
+    return moving
+
+
+def _append(path: Path, values: Array, count: int) -> None:
+    """One of `count` slices of a .npy file. A memory map would die of a full disk unannounced."""
+    with path.open("ab") as stream:
+        if not stream.tell():
+            header = {"descr": "<f8", "fortran_order": False, "shape": (count, *values.shape)}
+            np.lib.format.write_array_header_1_0(stream, header)
+        stream.write(np.ascontiguousarray(values, dtype="<f8").data)
+
+
+def solved_fields(results: Results, reference: Reference) -> list[str]:
+    """The fields on cells that the solver both reads and writes."""
+    start, last = reference.freshness.start_name, results.times[-1]
+    files = reference.freshness.case_files
+    initial = {file.removesuffix(".gz").removesuffix(".orig") for file in files}
+    return [
+        name
+        for name in results.names(last)
+        if f"{start}/{name}" in initial and results.kind(last, name).startswith("vol")
+    ]
+
+
+def save_start(reference: Reference, case: Path, into: Path) -> None:
+    """Keep the last fields whole, with the fluxes, which a warm start is much quicker with."""
+    results = Results(case, reference.mesh)
+    time, solved = results.times[-1], solved_fields(results, reference)
+    (into / START).mkdir()
+    for name in results.names(time):
+        if name in solved or results.kind(time, name) == "surfaceScalarField":
+            write_field(into / START / name, results.field(time, name))
+
+
+def read_values(snapshot: Path, name: str) -> Array:
+    """(times, values, components), mapped from the file and not read."""
+    return map_array(snapshot / f"{name}.npy")
+
+
+def stored_histories(snapshot: Path) -> dict[str, Array]:
+    """For each output that has one: (rows, 2), the time and the value."""
+    return load_arrays(snapshot / HISTORIES)
+
+
+def read_layout(folder: Path, name: str, mesh: Mesh) -> Field:
+    return read_field(folder / f"{name}.layout", mesh)
+
+
+def location_of(folder: Path, name: str, mesh: Mesh) -> str:
+    return "point" if name == DISPLACEMENT else read_layout(folder, name, mesh).location
+
+
+def _check_topology(reference: Reference, case: Path) -> None:
+    """A step such as renumberMesh would silently shuffle the cells."""
+    own, theirs = existing(case / MESH / "owner"), existing(reference.folder / MESH / "owner")
+    if own and theirs and own.read_bytes() == theirs.read_bytes():
+        return
+    if read_mesh(case / MESH).topology != reference.mesh.topology:
+        raise RunFailure(
+            "incomplete",
+            f"{shown(case / MESH)} is not numbered as the study's mesh is. Steps that change the "
+            "mesh, such as renumberMesh, belong to the meshing steps.",
+        )

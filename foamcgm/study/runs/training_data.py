@@ -1,0 +1,111 @@
+"""The finished runs of some sets, pooled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from foamcgm.errors import FoamcgmError
+from foamcgm.numerics.arrays import Array
+from foamcgm.study import store
+from foamcgm.study.designs.sets import BASELINE, Designs, DesignSet
+from foamcgm.study.ledger import records
+from foamcgm.study.ledger.freshness import Freshness
+from foamcgm.study.ledger.records import DONE
+from foamcgm.study.runs import snapshots
+from foamcgm.study.store import Manifest
+from foamcgm.study.store.allowance import allow_many_files
+from foamcgm.study.workspace import Workspace, listed
+
+
+@dataclass(frozen=True)
+class Solved:
+    name: str  # SET/ID
+    folder: Path
+    record: Manifest
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    sets: list[DesignSet]
+    designs: list[Designs]  # of each set, those that are solved
+    runs: list[Solved]  # in the same order
+    left_out: int  # failed, or not run yet
+
+    @classmethod
+    def load(cls, workspace: Workspace, names: Sequence[str], use_stale: bool) -> Self:
+        allow_many_files()
+        freshness = Freshness(workspace)
+        sets, designs, runs, left_out = [], [], [], 0
+        for name in dict.fromkeys(names):
+            chosen = DesignSet.load(workspace, name, use_stale)
+            done = {
+                number: record
+                for number, record in records.read_records(workspace, name).items()
+                if record["state"] == DONE and record["set"] == chosen.identity
+            }
+            changes = sorted(
+                {key for record in done.values() for key in freshness.run_changes(record)}
+            )
+            if changes and not use_stale:
+                raise FoamcgmError(
+                    f"runs of '{name}' are stale: {listed(changes)} changed since. Undo the "
+                    f"change, repeat them with `foamcgm run {name} --redo-stale`, or pass "
+                    "--use-stale."
+                )
+            left_out += chosen.designs.count - len(done)
+            if done:
+                sets.append(chosen)
+                designs.append(chosen.designs.take(list(done)))
+            for number, record in done.items():
+                folder = records.snapshot_folder(workspace, name, number)
+                runs.append(Solved(f"{name}/{store.design_id(number)}", folder, record))
+        if not runs:
+            raise FoamcgmError(
+                f"there is no finished run in {listed(names) or 'the study'}. Solve some with "
+                "`foamcgm run`; `foamcgm status` shows those that failed."
+            )
+        return cls(sets, designs, runs, left_out)
+
+    @property
+    def fields(self) -> list[str]:
+        """Those that every run has."""
+        return self._common("fields")
+
+    @property
+    def learnt_fields(self) -> list[str]:
+        """The fields, and the displacement if the mesh moves."""
+        return self.fields + [snapshots.DISPLACEMENT] * self.moving
+
+    @property
+    def outputs(self) -> list[str]:
+        return self._common("outputs")
+
+    @property
+    def moving(self) -> bool:
+        return all(run.record["moving"] for run in self.runs)
+
+    @property
+    def unsteady(self) -> bool:
+        return all(len(run.record["times"]) > 1 for run in self.runs)
+
+    def output(self, name: str) -> Array:
+        return np.array([run.record["outputs"][name] for run in self.runs])
+
+    def field(self, name: str) -> list[Array]:
+        """For each run: (times, values, components)."""
+        return [snapshots.read_values(run.folder, name) for run in self.runs]
+
+    def _common(self, key: str) -> list[str]:
+        return [
+            n for n in self.runs[0].record[key] if all(n in run.record[key] for run in self.runs)
+        ]
+
+
+def solved_sets(workspace: Workspace) -> list[str]:
+    """Every set with a finished run, the case as it is last."""
+    names = store.names_in(workspace.folder / "snapshots")
+    names = [name for name in names if store.names_in(workspace.folder / "snapshots" / name)]
+    return sorted(names, key=lambda name: name == BASELINE)

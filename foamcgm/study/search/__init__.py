@@ -1,0 +1,1 @@
+"""Chooses designs, solves them, and fits again."""

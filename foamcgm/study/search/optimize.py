@@ -1,0 +1,197 @@
+"""`optimize`: searches the surrogate, and believes only the solver."""
+
+import math
+import shutil
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from foamcgm.errors import FoamcgmError
+from foamcgm.foam.surfaces import write_surface
+from foamcgm.numerics.search import non_dominated
+from foamcgm.study import store
+from foamcgm.study.case import parameters
+from foamcgm.study.case.shapes import Shapes
+from foamcgm.study.designs.sample import save_set
+from foamcgm.study.designs.sets import Designs, DesignSet
+from foamcgm.study.ledger import models, records
+from foamcgm.study.ledger.records import DONE
+from foamcgm.study.results.search import Confirmed, Optimized
+from foamcgm.study.runs.cases import CaseWriter
+from foamcgm.study.search.candidates import Search
+from foamcgm.study.search.goal import Goal
+from foamcgm.study.search.rounds import Plan, Rounds, failures
+from foamcgm.study.store.spreadsheet import write_table
+from foamcgm.study.surrogates.model import refuse_outside
+from foamcgm.study.workspace import Workspace, listed
+
+FOLDER = "optimization"
+
+
+def optimize(workspace: Workspace, plan: Plan, goal: Goal, name: str) -> Optimized:
+    models.claim(workspace.folder, name, surrogate=True)
+    with store.lock(workspace.folder, "rounds", name):
+        rounds = Rounds(workspace, plan, name)
+        goal.check(rounds.model.outputs, list(workspace.settings.parameters))
+        _refuse_useless(rounds, goal)
+        held = _held(rounds, goal)
+        control_set, control = _control(rounds, goal)
+        request = {"goal": store.digest(repr((goal, plan.origin)))}
+        sets = [
+            one
+            for one in rounds.earlier()
+            if one.request.get("goal") == request["goal"] and rounds.is_current(one)
+        ]
+        solved = [rounds.solve(one.name) for one in sets]
+        while True:
+            rounds.refit([control_set, *(one.name for one in sets)], name)
+            spent = sum(one.designs.count for one in sets)
+            if spent >= plan.budget:
+                break
+            failed = [
+                one.designs.take([int(run.id)])
+                for one, runs in zip(sets, solved, strict=True)
+                for run in runs.runs
+                if run.state != DONE
+            ]
+            workspace.progress("Searching", spent, plan.budget, "")
+            search = Search(rounds, goal, held, control.outputs)
+            designs = search.propose(plan.next_batch(spent), spent, failed)
+            if designs is None:
+                break
+            sets.append(rounds.add(designs, request))
+            solved.append(rounds.solve(sets[-1].name))
+        workspace.progress("Searching", plan.budget, plan.budget, "")
+
+        runs = _comparable(rounds, goal, held, control.outputs)
+        history = [run for one in sets for run in runs if run.design.startswith(f"{one.name}/")]
+        result = Optimized(
+            name,
+            {key: "minimize" if sign > 0 else "maximize" for key, sign in goal.signs.items()},
+            list(map(str, goal.limits)),
+            control,
+            _best(goal, runs),
+            history,
+            [line for one in solved for line in failures(one)],
+            len(rounds.model.manifest["runs"]) - len(history) - 1,
+            workspace.folder / FOLDER / name,
+        )
+        _write(rounds, result)
+    return result
+
+
+def _refuse_useless(rounds: Rounds, goal: Goal) -> None:
+    for name in goal.outputs:
+        surrogate = rounds.model.output(name)
+        if surrogate.regressor is None and name in goal.signs:
+            raise FoamcgmError(f"{name} is the same in every run, so there is nothing to gain.")
+        if surrogate.score.is_useless:
+            raise FoamcgmError(
+                f"the surrogate knows {name} no better than its mean. Add runs with `foamcgm "
+                "refine`, use fewer variables, or converge the runs further."
+            )
+
+
+def _held(rounds: Rounds, goal: Goal) -> dict[str, float]:
+    """With a shape to search, parameters are conditions; without, they are the design."""
+    own = parameters.values_in(rounds.workspace.case, rounds.workspace.settings.parameters)
+    free = goal.vary or ([] if rounds.source else [key for key in own if key not in goal.values])
+    if not (free or rounds.source):
+        raise FoamcgmError("every parameter is set and there is no shape, so nothing can change.")
+    held = {key: value for key, value in (own | goal.values).items() if key not in free}
+    domain = rounds.model.domain
+    at = {key: np.array([held.get(key, one["low"])]) for key, one in domain.parameters.items()}
+    reasons = domain.outside(Designs(1, at), next(iter(domain.families), None))
+    refuse_outside([r if r and " = " in r else None for r in reasons], "--set with another value")
+    return held
+
+
+def _control(rounds: Rounds, goal: Goal) -> tuple[str, Confirmed]:
+    """The unmorphed shape, through the same steps as a candidate, a warm start included."""
+    workspace = rounds.workspace
+    values = parameters.values_in(workspace.case, workspace.settings.parameters) | goal.values
+    designs = Designs(1, {key: np.array([value]) for key, value in values.items()})
+    key = store.digest(repr((values, rounds.reference.freshness.set_inputs())))
+    name = f"control-{key[:4]}"
+    save_set(workspace, name, {"from": "none", "given": key}, lambda: designs, [])
+    (run,) = rounds.solve(name, redo_stale=True).runs
+    if run.state != DONE:
+        raise FoamcgmError(f"the unmorphed control run {name}/{run.id} {run.remark}")
+    return name, Confirmed(
+        f"{name}/{run.id}", run.outputs, values, goal.is_met(run.outputs, run.outputs)
+    )
+
+
+def _comparable(
+    rounds: Rounds, goal: Goal, held: Mapping[str, float], control: Mapping[str, float]
+) -> list[Confirmed]:
+    """Every finished run at the held values, the training runs among them."""
+    runs = []
+    for name in rounds.model.manifest["sets"]:
+        chosen = DesignSet.load(rounds.workspace, name)
+        if chosen.request.get("from") == "import":  # nothing says that they meet the constraints
+            continue
+        for number, record in records.read_records(rounds.workspace, name).items():
+            values = chosen.designs.values(number)
+            if record["state"] == DONE and all(math.isclose(values[k], v) for k, v in held.items()):
+                design, outputs = f"{name}/{store.design_id(number)}", record["outputs"]
+                runs.append(Confirmed(design, outputs, values, goal.is_met(outputs, control)))
+    return runs
+
+
+def _best(goal: Goal, runs: list[Confirmed]) -> list[Confirmed]:
+    by_cost = {
+        tuple(sign * run.outputs[name] for name, sign in goal.signs.items()): run
+        for run in runs
+        if run.feasible
+    }
+    costs = sorted(by_cost)
+    kept = non_dominated(np.reshape(costs, (len(costs), len(goal.signs))))
+    return [by_cost[cost] for cost, is_kept in zip(costs, kept, strict=True) if is_kept]
+
+
+def _write(rounds: Rounds, result: Optimized) -> None:
+    _refuse_if_changed(result.folder)
+    with store.new_folder(result.folder) as folder:
+        for file, runs in (("history", [result.control, *result.history]), ("best", result.best)):
+            rows = [run.parameters | run.outputs for run in runs]
+            keys = result.control.parameters | result.control.outputs
+            columns = {key: np.array([row[key] for row in rows]) for key in keys}
+            write_table(folder / f"{file}.csv", (run.design for run in runs), columns)
+        for run in result.best:
+            stem = "best" if len(result.objectives) == 1 else run.design.replace("/", "_")
+            _keep(rounds, run.design, folder / stem)
+        manifest = {key: value for key, value in asdict(result).items() if key != "folder"}
+        store.write_manifest(folder / "optimization.json", manifest)
+
+
+def _refuse_if_changed(folder: Path) -> None:
+    """The best case invites further work, which a new result must not wipe out."""
+    manifest = folder / "optimization.json"
+    written = manifest.stat().st_mtime_ns if manifest.is_file() else math.inf
+    newer = [
+        p.name for p in folder.rglob("*") if p.is_file() and p.lstat().st_mtime_ns > written + 5e9
+    ]
+    if newer:
+        raise FoamcgmError(
+            f"{folder} has files of yours ({listed(newer)}). Move it aside and repeat the command; "
+            "the runs are kept."
+        )
+
+
+def _keep(rounds: Rounds, design: str, case: Path) -> None:
+    """The solved case, or one ready to solve if it was cleaned away; and its surface."""
+    name, id_ = design.split("/")
+    chosen, number = DesignSet.load(rounds.workspace, name), int(id_)
+    writer = CaseWriter(rounds.reference, chosen)
+    solved, points = records.run_folder(rounds.workspace, name, number), writer.points(number)
+    if solved.is_dir():
+        shutil.copytree(solved, case, symlinks=True)
+    else:
+        writer.write(case, number, points)
+    if rounds.source:
+        shapes: Shapes = rounds.source.shapes
+        surface = case.with_name(f"{case.name}.stl")
+        write_surface(surface, shapes.surface, points[shapes.mesh_points], shapes.solids)

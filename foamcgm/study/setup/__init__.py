@@ -1,0 +1,1 @@
+"""Starts a study, and checks it."""

@@ -1,0 +1,117 @@
+"""`check`: tries the largest morphs on the mesh, and the settings on the solver."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from foamcgm.errors import FoamcgmError, shown
+from foamcgm.foam import installation
+from foamcgm.numerics.arrays import Array
+from foamcgm.study.case import parameters
+from foamcgm.study.case.reference import Reference
+from foamcgm.study.case.shapes import Shapes
+from foamcgm.study.designs.sources import FfdSource
+from foamcgm.study.results import Checked, ShapeCheck
+from foamcgm.study.runs.outputs import read_outputs
+from foamcgm.study.runs.trial import trial_step
+from foamcgm.study.views.shape_pictures import write_check
+from foamcgm.study.workspace import Workspace, listed
+
+EXTREMES = 12
+PRECISION = 1.04  # of the largest amplitude, as a factor
+SMALLEST_SCALE = 1e-4
+
+
+def check(workspace: Workspace) -> Checked:
+    reference, settings = Reference(workspace), workspace.settings
+    values = parameters.values_in(workspace.case, settings.parameters)
+    shape, problems, notes = None, [], []
+    if settings.shape:
+        shapes = Shapes(reference)
+        source = FfdSource(shapes)
+        picture = write_check(shapes, extreme_shapes(source))
+        notes.append(
+            f"See the box and the extreme shapes in {shown(picture)}, and as VTK beside it."
+        )
+        shape = check_shape(shapes, source)
+    if shape and shape.faults:
+        problems.append(
+            f"{len(shape.faults)} of {shape.tried} extreme shapes spoil the mesh: "
+            f"{shape.faults[0]}. Set the amplitude to {shape.largest_amplitude:.2g} or less."
+        )
+    if installation.find() is None:
+        notes.append("There is no OpenFOAM here, so the solver was not tried.")
+    else:
+        try:
+            notes += _try_solver(reference)
+        except FoamcgmError as error:
+            problems.append(str(error))
+    return Checked(reference.mesh.cells.count, shape, values, problems, notes)
+
+
+def _try_solver(reference: Reference) -> list[str]:
+    """Function objects may start late, so what one step lacks is a note and not a problem."""
+    settings, notes = reference.workspace.settings, []
+    with trial_step(reference) as results:
+        written = results.names(results.times[-1])
+        if missing := [name for name in settings.fields if name not in written]:
+            notes.append(f"After one step there is no field {listed(missing)}.")
+        try:
+            read_outputs(results.case, settings.outputs)
+        except FoamcgmError as error:
+            notes.append(f"After one step, {error}")
+    return notes
+
+
+def extreme_shapes(source: FfdSource) -> Array:
+    """Coefficients of shapes whose control points all move as far as they may, in opposed pairs."""
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (EXTREMES // 2, len(source.names)))
+    return source.designs(np.vstack([signs, -signs]), {}, bounded=True).coefficients
+
+
+def check_shape(shapes: Shapes, source: FfdSource | None = None) -> ShapeCheck:
+    source, progress = source or FfdSource(shapes), shapes.reference.workspace.progress
+    extremes = extreme_shapes(source)
+    morph = shapes.morph(shapes.ffd.space.basis)
+    gate, amplitude = shapes.gate(morph), shapes.settings.amplitude
+    qualities, scale = [], 1 / amplitude
+    for done, shape in enumerate(extremes, 1):
+
+        def is_sound(factor: float, shape: Array = shape) -> bool:
+            return gate.judge(morph.apply(shapes.mesh.points, factor * shape)).fault is None
+
+        qualities.append(gate.judge(morph.apply(shapes.mesh.points, shape)))
+        scale = _largest(is_sound, min(scale, 1) if qualities[-1].fault else scale)
+        progress("Trying extreme shapes", done, len(extremes), "")
+    return ShapeCheck(
+        patches=shapes.names,
+        surface_points=len(shapes.ffd.space.basis.moving),
+        mesh_points=len(morph.moved),
+        variables=len(source.names),
+        freedom=source.projector.freedom,
+        residuals=source.projector.largest_residuals(extremes),
+        amplitude=amplitude,
+        largest_amplitude=amplitude * scale,
+        non_orthogonality=(
+            gate.reference.non_orthogonality,
+            max(q.non_orthogonality for q in qualities),
+        ),
+        skewness=(gate.reference.skewness, max(q.skewness for q in qualities)),
+        tried=len(extremes),
+        faults=[quality.fault for quality in qualities if quality.fault],
+    )
+
+
+def _largest(is_sound: Callable[[float], bool], high: float) -> float:
+    """The largest sound factor up to `high`, by bisection on a logarithmic scale."""
+    if high == 0 or is_sound(high):
+        return high
+    low = high / 2
+    while not is_sound(low):
+        if low < SMALLEST_SCALE:
+            return 0.0
+        low, high = low / 2, low
+    while high > PRECISION * low:
+        middle = (low * high) ** 0.5
+        low, high = (middle, high) if is_sound(middle) else (low, middle)
+    return low

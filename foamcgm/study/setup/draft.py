@@ -1,0 +1,187 @@
+"""The commented settings file that `init` writes."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from foamcgm.foam.scripts import Plan
+from foamcgm.geometry.lattice import Box
+from foamcgm.study.settings.settings import Output
+
+TEXT = """\
+// Settings of foamcgm. Run `foamcgm check` after an edit.
+
+FoamFile
+{{
+    version     2.0;
+    format      ascii;
+    class       dictionary;
+    object      foamcgmDict;
+}}
+
+// The patches that can be shaped: {walls}
+{shape}
+
+// Any number in a dictionary of the case can vary, with or without a shape.
+parameters
+{{
+    // nu    {{ file "constant/transportProperties"; entry nu; range (1e-6 2e-6); }}
+    // speed {{ file "0/U"; entry boundaryField/inlet/value; component x; range (5 15); }}
+}}
+
+{window}// The fields to collect and predict. These are the ones that the solver reads and writes.
+fields      {fields};
+
+// Numbers from function objects. `average 100;` takes the mean of the last 100 rows, and
+// `drift 0.01;` refuses a run in which the number still moves by more than 1%.
+outputs
+{{
+{outputs}
+}}
+
+steps
+{{
+    // Once, in a copy of the case, and only if the case has no mesh. A script is stopped where it
+    // calls the solver, and what it runs in parallel is run in serial.
+    mesh    {mesh};
+
+    // For each design, in a copy with the morphed mesh and fresh initial fields.{left_out}
+    solve   {solve};{copy}
+}}
+
+run
+{{
+    // timeLimit 3600;    // seconds for each run
+    // residual  0.05;    // a steady run that ends above this is unconverged
+    // start     warm;    // start each run from the solution of the case as it is
+}}
+"""
+
+SHAPE = """\
+shape
+{{
+    patches     {patches};
+
+    // Only what is inside moves. Where the box cuts the patches, the join stays smooth.
+    box
+    {{
+        origin  {origin};
+        size    {size};
+    }}
+
+    // Control points along x, y and z.
+    lattice     {lattice};
+
+    // The largest move of a control point, as a fraction of the box.{largest}
+    amplitude   {amplitude};
+
+    // pinned   (xMin (2 all 0));    // layers or single control points that stay put
+
+    // Held exactly, on the mesh's own points.
+    preserve    (volume);
+}}"""
+
+COPY = """
+
+    // What a run needs besides system, constant and the initial fields.
+    copy    {};"""
+
+WINDOW = """\
+// The solver is transient, so every time that it writes is collected. Start the window once the
+// flow has settled. Remove it to keep the last time only.
+window
+{
+    // start 2;
+    // end   4;
+    // every 2;    // take every second time
+}
+
+"""
+
+NO_SHAPE = """\
+// shape
+// {{
+//     patches     ({wall});
+//     amplitude   0.05;
+//     preserve    (volume);
+// }}"""
+
+
+@dataclass(frozen=True)
+class Draft:
+    plan: Plan
+    walls: list[str] = field(default_factory=list)
+    patches: list[str] = field(default_factory=list)
+    box: Box | None = None
+    lattice: tuple[int, ...] = ()
+    amplitude: float = 0.1
+    largest_amplitude: float | None = None
+    fields: list[str] = field(default_factory=list)
+    outputs: dict[str, Output] = field(default_factory=dict)
+    copy: list[str] = field(default_factory=list)
+    transient: bool = False
+
+    def render(self) -> str:
+        outputs = [
+            f"    {name} {{ function {_word(output.function)}; "
+            + (f"file {_word(output.file)}; " if output.file else "")
+            + f"column {_word(output.column)}; }}"
+            for name, output in self.outputs.items()
+        ]
+        left_out = "".join(f"\n    // Left out: {step}" for step in self.plan.left_out)
+        return TEXT.format(
+            walls=", ".join(self.walls),
+            shape=self._shape(),
+            window=WINDOW * self.transient,
+            fields=_list(map(_word, self.fields)),
+            outputs="\n".join(outputs) or "    // drag { function forces; column total_x; }",
+            mesh=_list(map(_quoted, self.plan.mesh)),
+            solve=_list(map(_quoted, self.plan.solve)),
+            left_out=left_out,
+            copy=COPY.format(_list(map(_quoted, self.copy))) if self.copy else "",
+        )
+
+    def summary(self) -> dict[str, str]:
+        chosen = {}
+        if self.box:
+            chosen["box"] = f"origin {_numbers(self.box.origin)}, size {_numbers(self.box.size)}"
+            chosen["lattice"] = _numbers(self.lattice)
+            chosen["amplitude"] = f"{self.amplitude:g}"
+        lists = {"fields": self.fields, "outputs": list(self.outputs)}
+        lists |= {"mesh steps": self.plan.mesh, "solve steps": self.plan.solve}
+        return chosen | {key: ", ".join(words) or "none" for key, words in lists.items()}
+
+    def notes(self) -> list[str]:
+        notes = [f"Left out of the runs: {step}" for step in self.plan.left_out]
+        if not self.patches:
+            notes.append("Nothing varies yet: fill in `shape` or `parameters` in the settings.")
+        return notes
+
+    def _shape(self) -> str:
+        if self.box is None:
+            return NO_SHAPE.format(wall=next(iter(self.walls), "wall"))
+        largest = self.largest_amplitude
+        return SHAPE.format(
+            patches=_list(map(_word, self.patches)),
+            origin=_numbers(self.box.origin),
+            size=_numbers(self.box.size),
+            lattice=_numbers(self.lattice),
+            amplitude=f"{self.amplitude:g}",
+            largest=f" The mesh stays sound up to {largest:.2g}." if largest else "",
+        )
+
+
+def _list(words: Iterable[str]) -> str:
+    return f"({' '.join(words)})"
+
+
+def _numbers(values: Iterable[float]) -> str:
+    return _list(f"{value + 0:.10g}" for value in values)
+
+
+def _word(text: str) -> str:
+    return text if re.fullmatch(r"[A-Za-z_][\w.]*", text) else _quoted(text)
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '\\"') + '"'

@@ -1,0 +1,157 @@
+"""`init` in a case that exists: chooses settings that work, and writes them down."""
+
+import math
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from foamcgm.errors import FoamcgmError, shown
+from foamcgm.foam import scripts
+from foamcgm.foam.boundary import can_be_shaped, select_patches
+from foamcgm.foam.expansion import parse_dictionary, read_text
+from foamcgm.foam.layout import INITIAL_NAMES, is_time
+from foamcgm.foam.results import Results
+from foamcgm.foam.tables import read_table, table_files
+from foamcgm.foam.verdict import NO_VALUE
+from foamcgm.geometry.lattice import Box
+from foamcgm.study import store
+from foamcgm.study.case.meshing import OUTPUTS
+from foamcgm.study.case.reference import Reference
+from foamcgm.study.case.shapes import Shapes
+from foamcgm.study.results import Initialised
+from foamcgm.study.runs.snapshots import solved_fields
+from foamcgm.study.runs.trial import trial_step
+from foamcgm.study.settings.settings import Output
+from foamcgm.study.setup.check import check_shape
+from foamcgm.study.setup.draft import Draft
+from foamcgm.study.workspace import SETTINGS, Workspace, files_under
+
+MARGIN = 0.7  # of the largest sound amplitude
+THINNEST_BOX = 0.2  # of its longest side
+MOST_OUTPUTS = 12
+MAIN_COLUMNS = re.compile(r"total_[xyz]|C[dl]|CmPitch")
+DIAGNOSTICS = re.compile(
+    r"solverInfo|residuals|continuityError|timeInfo|sixDoF.*State|minMax", re.I
+)
+
+
+def attach(workspace: Workspace, patches: Sequence[str]) -> Initialised:
+    path = workspace.case / SETTINGS
+    if path.exists():
+        given = workspace.settings.shape.patches if workspace.settings.shape else ()
+        if patches and set(patches) != set(given):
+            raise FoamcgmError(
+                f"{shown(path)} exists, with other patches. Edit it, or delete it to start again."
+            )
+        return Initialised(
+            workspace.case, path, False, notes=["The settings are left as they are."]
+        )
+    was_there = workspace.folder.exists()
+    try:
+        draft, patch_table = _compose(workspace, patches)
+    except FoamcgmError:
+        # Only the logs that the message names stay behind.
+        if not was_there and workspace.folder.exists() and not any(workspace.folder.glob("log.*")):
+            shutil.rmtree(workspace.folder)
+        raise
+    store.write_file(path, draft.render().encode())
+    return Initialised(workspace.case, path, True, patch_table, draft.summary(), draft.notes())
+
+
+def _compose(workspace: Workspace, patches: Sequence[str]) -> tuple[Draft, dict[str, str]]:
+    def reference_for(draft: Draft) -> Reference:
+        settings = parse_dictionary(draft.render(), workspace.case / SETTINGS)
+        return Reference(Workspace(workspace.case, workspace.progress, settings))
+
+    if not workspace.control.application:
+        raise FoamcgmError("system/controlDict names no application, so nothing solves this case.")
+    draft = Draft(
+        scripts.plan(workspace.case, workspace.control.application),
+        copy=_referenced(workspace.case),
+        transient=not workspace.control.steady,
+    )
+    reference = reference_for(draft)
+    mesh = reference.mesh
+    draft = replace(draft, walls=[p.name for p in mesh.patches if can_be_shaped(p) and p.size])
+    if patches:
+        select_patches(mesh, patches)
+        draft = _place_box(replace(draft, patches=list(patches)), Shapes(reference, patches))
+        check = check_shape(Shapes(reference_for(draft)))
+        if check.largest_amplitude == 0:
+            raise FoamcgmError(f"even the smallest morph spoils the mesh: {check.faults[0]}.")
+        amplitude = min(draft.amplitude, _rounded_down(MARGIN * check.largest_amplitude))
+        draft = replace(draft, amplitude=amplitude, largest_amplitude=check.largest_amplitude)
+    with trial_step(reference) as results:
+        fields = solved_fields(results, reference)
+        draft = replace(draft, fields=fields, outputs=_find_outputs(results, reference))
+    return draft, {patch.name: f"{patch.kind}, {patch.size} faces" for patch in mesh.patches}
+
+
+def _referenced(case: Path) -> list[str]:
+    """Other files and folders of the case that its dictionaries name, such as chemkin/."""
+    tops = ("system", "constant", *INITIAL_NAMES)
+    paths = (case / file for top in tops for file in files_under(case, top))
+    text = "".join(read_text(path) for path in paths if path.stat().st_size < 1 << 18)
+    return [
+        name
+        for name in store.names_in(case)
+        if not (name in tops or is_time(name) or OUTPUTS.fullmatch(name))
+        and re.search(rf'["/]{re.escape(name)}["/]', text)
+    ]
+
+
+def _place_box(draft: Draft, shapes: Shapes) -> Draft:
+    """A box around the patches, not much thinner than long, with more layers along its length."""
+    tight, thin = Box.around(shapes.surface), shapes.restraints.slice
+    across = tight.axis_along(thin.normal) if thin else None
+    spanned = np.arange(3) != across
+    longest = tight.size[spanned].max()
+    size = np.where(spanned, np.maximum(tight.size, THINNEST_BOX * longest), tight.size)
+    # Rounded outwards to three digits of each side, which keeps a mirror in the middle.
+    step = 10.0 ** (np.floor(np.log10(size)) - 2)
+    centre = np.round((tight.origin + tight.size / 2) / step) * step
+    half = np.ceil(size / 2 / step + 0.5) * step
+    counts = np.where(size > 0.5 * longest, 4, 3) + (2 if thin else 0) * (size == longest)
+    lattice = tuple(int(count) for count in np.where(spanned, counts, 1))
+    return replace(draft, box=Box(centre - half, 2 * half), lattice=lattice)
+
+
+def _rounded_down(value: float) -> float:
+    step = 10 ** (math.floor(math.log10(value)) - 1)
+    return float(f"{math.floor(value / step) * step:.2g}")
+
+
+def _find_outputs(results: Results, reference: Reference) -> dict[str, Output]:
+    outputs = {}
+    root = results.case / "postProcessing"
+    functions = reference.workspace.control.entries.section("functions")
+    for function in store.names_in(root):
+        entry = functions.section(function) if functions else None
+        if DIAGNOSTICS.search(f"{function} {entry.text('type') if entry else ''}"):
+            continue
+        files = table_files(results.case, function)
+        for file, paths in files.items():
+            for column in _numeric_columns(paths):
+                parts = [function, Path(file).stem] if len(files) > 1 else [function]
+                name = re.sub(r"\W+", "_", "_".join([*parts, column.removeprefix("total_")]))
+                outputs[name.strip("_")] = Output(
+                    function, column, file if len(files) > 1 else None
+                )
+    main_first = sorted(outputs, key=lambda name: not MAIN_COLUMNS.fullmatch(outputs[name].column))
+    return {name: outputs[name] for name in main_first[:MOST_OUTPUTS]}
+
+
+def _numeric_columns(paths: list[Path]) -> list[str]:
+    try:
+        table = read_table(paths)
+    except FoamcgmError:  # function objects write other things too
+        return []
+    if len(set(table.times)) < len(table.times) or len(set(table.columns)) < len(table.columns):
+        return []
+    # A probe outside the mesh reads -1e300.
+    numeric = [name for name in table.columns if np.all(np.abs(table.column(name)) < NO_VALUE)]
+    return list(filter(MAIN_COLUMNS.fullmatch, numeric)) or numeric

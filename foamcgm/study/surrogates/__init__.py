@@ -1,0 +1,1 @@
+"""Fits, stores and uses surrogates."""

@@ -1,0 +1,144 @@
+"""The designs that a surrogate has learnt from: how any design is set beside them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from foamcgm.errors import FoamcgmError, suggest
+from foamcgm.geometry.space import ShapeBasis, joined
+from foamcgm.numerics.arrays import Array
+from foamcgm.study.case.parameters import on_scale
+from foamcgm.study.designs.sets import Designs, DesignSet
+from foamcgm.study.settings.settings import Parameter
+from foamcgm.study.store import Manifest
+from foamcgm.study.store.array_files import load_arrays, save_arrays
+
+REACH = 1.5  # times the farthest training shape from their mean
+STRANGENESS = 0.25  # of that distance: how much of a shape may be of a kind never seen
+
+
+@dataclass(frozen=True)
+class Domain:
+    """A design's row is its shape's flattened coefficients in `basis`, then its parameters."""
+
+    parameters: dict[str, dict[str, Any]]  # low, high and logarithmic for each
+    patches: list[str]
+    families: list[str]  # of the training sets whose shapes were drawn at random
+    variables: list[str]  # if given, rows hold these in place of the shape
+    basis: ShapeBasis | None
+    areas: Array  # of each surface point
+    shapes: Array  # (runs, functions, 3)
+
+    @classmethod
+    def of(
+        cls,
+        sets: Sequence[DesignSet],
+        designs: Sequence[Designs],
+        declared: Mapping[str, Parameter],
+        areas: Array,
+        by_variables: bool,
+    ) -> Self:
+        shaped = [chosen for chosen in sets if chosen.designs.basis]
+        for chosen in sets:
+            if chosen.designs.parameters.keys() != sets[0].designs.parameters.keys() or (
+                chosen.designs.basis and chosen.patches != shaped[0].patches
+            ):
+                raise FoamcgmError(
+                    f"'{chosen.name}' varies other parameters or patches than the rest."
+                )
+        parameters = {}
+        for name in designs[0].parameters:
+            values = np.concatenate([one.parameters[name] for one in designs]).tolist()
+            # Where a range was sampled, all of it is covered, not only to the outermost runs.
+            for chosen in sets:
+                values += chosen.request.get("ranges", {}).get(name, [])
+            logarithmic = name in declared and declared[name].logarithmic
+            parameters[name] = {"low": min(values), "high": max(values), "logarithmic": logarithmic}
+        basis = joined([one.basis for one in designs if one.basis]) if shaped else None
+        variables = list(shaped[0].designs.variables) if by_variables and shaped else []
+        if (
+            by_variables
+            and shaped
+            and not (variables and len({c.request["from"] for c in sets}) == 1)
+        ):
+            raise FoamcgmError("variables serve as inputs only if all sets come from one source.")
+        families = [chosen.family for chosen in shaped if chosen.family]
+        patches = shaped[0].patches if shaped else []
+        shapes = np.concatenate([_express(basis, one, areas)[0] for one in designs])
+        return cls(parameters, patches, families, variables, basis, areas, shapes)
+
+    def rows(self, designs: Designs) -> Array:
+        for name in self.parameters.keys() ^ designs.parameters.keys():
+            if name in self.parameters:
+                raise FoamcgmError(f"the surrogate needs a value for the parameter '{name}'.")
+            raise FoamcgmError(
+                f"the surrogate has no parameter '{name}'. {suggest(name, self.parameters)}"
+            )
+        if self.variables and list(designs.variables) != self.variables:
+            raise FoamcgmError(
+                "this surrogate takes only designs from the source it was fitted on."
+            )
+        if self.variables:
+            shape = np.column_stack(list(designs.variables.values()))
+        else:
+            shape = _express(self.basis, designs, self.areas)[0].reshape(designs.count, -1)
+        scaled = (
+            on_scale(designs.parameters[n], p["logarithmic"]) for n, p in self.parameters.items()
+        )
+        return np.column_stack([shape, *scaled])
+
+    def outside(self, designs: Designs, family: str | None = None) -> list[str | None]:
+        """For each design, why it lies outside what the runs cover, if it does."""
+        reasons: list[str | None] = [None] * designs.count
+        for name, limits in self.parameters.items():
+            values, low, high = designs.parameters[name], limits["low"], limits["high"]
+            slack = 1e-9 * max(abs(low), abs(high))
+            for number in np.flatnonzero((values < low - slack) | (values > high + slack)):
+                reasons[number] = (
+                    f"{name} = {values[number]:g}, and the runs cover {low:g} to {high:g}"
+                )
+        if designs.basis and self.basis is None:
+            return ["it has a shape, and the runs have none"] * designs.count
+        if self.basis and family not in self.families:
+            shapes, lost = _express(self.basis, designs, self.areas)
+            distances, farthest = self.distances(shapes), self.distances(self.shapes).max()
+            for number in np.flatnonzero(distances > REACH * farthest):
+                reasons[number] = (
+                    f"its shape is {distances[number]:.3g} from the mean of the runs' shapes, and "
+                    f"the farthest of those is {farthest:.3g}"
+                )
+            for number in np.flatnonzero(lost > STRANGENESS * farthest):
+                reasons[number] = "its shape bends in ways that none of the runs' shapes does"
+        return reasons
+
+    def metric(self) -> Array:
+        """R (functions, functions): |R @ coefficients| is the root mean square displacement."""
+        assert self.basis is not None
+        return self.basis.metric(self.areas)
+
+    def distances(self, shapes: Array) -> Array:
+        return np.linalg.norm(self.metric() @ (shapes - self.shapes.mean(axis=0)), axis=(1, 2))
+
+    def save(self, folder: Path) -> Manifest:
+        arrays = {"areas": self.areas, "shapes": self.shapes} | (
+            vars(self.basis) if self.basis else {}
+        )
+        save_arrays(arrays, folder / "domain.safetensors")
+        return {
+            key: getattr(self, key) for key in ("parameters", "patches", "families", "variables")
+        }
+
+    @classmethod
+    def load(cls, folder: Path, manifest: Manifest) -> Self:
+        arrays = load_arrays(folder / "domain.safetensors")
+        basis = ShapeBasis(arrays["moving"], arrays["functions"]) if "moving" in arrays else None
+        return cls(**manifest, basis=basis, areas=arrays["areas"], shapes=arrays["shapes"])
+
+
+def _express(basis: ShapeBasis | None, designs: Designs, areas: Array) -> tuple[Array, Array]:
+    if basis is None or designs.basis is None:
+        return np.zeros((designs.count, basis.count if basis else 0, 3)), np.zeros(designs.count)
+    return basis.express(designs.basis, designs.coefficients, areas)

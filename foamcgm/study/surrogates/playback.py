@@ -1,0 +1,71 @@
+"""An unsteady prediction in memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from foamcgm.errors import FoamcgmError, suggest
+from foamcgm.numerics.arrays import Array
+from foamcgm.rom.flow import Forecast
+from foamcgm.study.runs.snapshots import DISPLACEMENT
+from foamcgm.study.settings.window import times_of
+from foamcgm.study.store import Manifest
+from foamcgm.study.surrogates.flow_files import OUTPUTS
+
+Times = str | Sequence[float] | Array | None
+
+
+@dataclass(frozen=True)
+class Playback:
+    """One design at some times. A field's values are its cells, then its patch faces."""
+
+    times: Array
+    fields: dict[str, Array]  # (times, values, components)
+    displacement: Array | None  # (times, points, 3), from the design's mesh at rest
+    histories: dict[str, Array]  # (times,), of the outputs
+    field_deviations: dict[str, Array]  # (values, components): of the error, over these times
+    history_deviations: dict[str, float]
+    period: float | None
+    regime: str
+
+    @classmethod
+    def of(
+        cls, forecast: Forecast, manifest: Manifest, times: Array, names: Sequence[str] | None
+    ) -> Self:
+        known, scales = manifest["fields"], manifest["unsteady"]["scales"]
+        fields, deviations = {}, {}
+        for name in known if names is None else names:
+            if name not in known:
+                raise FoamcgmError(f"the surrogate has no field '{name}'. {suggest(name, known)}")
+            components, (low, high) = known[name]["components"], known[name]["bounds"]
+            fields[name] = forecast.values(name, times).reshape(len(times), -1, components)
+            if low is not None or high is not None:
+                np.clip(fields[name], low, high, out=fields[name])
+            deviations[name] = forecast.deviation(name, times).reshape(-1, components)
+        histories, spreads = {}, {}
+        if scales:
+            factors = np.array(list(scales.values()))
+            histories = dict(
+                zip(scales, (forecast.values(OUTPUTS, times) * factors).T, strict=True)
+            )
+            spreads = dict(
+                zip(scales, (forecast.deviation(OUTPUTS, times) * factors).tolist(), strict=True)
+            )
+        displacement = fields.pop(DISPLACEMENT, None)
+        period, regime = forecast.period, forecast.regime.name
+        return cls(times, fields, displacement, histories, deviations, spreads, period, regime)
+
+
+def times_for(forecast: Forecast, given: Times) -> Array:
+    """By default the window, about as finely as the runs were written."""
+    if given is not None:
+        return times_of(given if isinstance(given, str) else list(given))
+    alignment = forecast.alignment
+    # Writes that fall a little early or late should not give every folder a long name.
+    step = float(f"{alignment.step:.3g}")
+    whole = step * np.arange(round(alignment.start / step), round(alignment.end / step) + 1)
+    if abs(whole[0] - alignment.start) > step / 10 or abs(whole[-1] - alignment.end) > step / 10:
+        whole = np.linspace(alignment.start, alignment.end, max(len(whole), 2))
+    return times_of(whole.tolist())

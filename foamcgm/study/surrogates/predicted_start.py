@@ -1,0 +1,35 @@
+"""A surrogate's prediction as the fields that a run starts from."""
+
+from pathlib import Path
+
+from foamcgm.errors import FoamcgmError
+from foamcgm.foam.fields import write_field
+from foamcgm.study.case.reference import Reference
+from foamcgm.study.designs.sets import DesignSet
+
+
+class PredictedStart:
+    def __init__(self, reference: Reference, chosen: DesignSet) -> None:
+        # Only a run that asks for it pays for importing the surrogates.
+        from foamcgm.study.ledger.models import find_surrogate
+        from foamcgm.study.surrogates.model import Model
+        from foamcgm.study.surrogates.predict import PredictionWriter
+
+        if not reference.workspace.control.steady:
+            raise FoamcgmError(
+                "--from-prediction is for steady cases: other starting fields would change the "
+                "history of an unsteady one."
+            )
+        # Even a stale surrogate, or one that extrapolates, is only a first guess here.
+        model = Model.load(find_surrogate(reference.workspace, None, use_stale=True))
+        if not model.fields:
+            raise FoamcgmError(f"the surrogate '{model.folder.name}' has no fields to start from.")
+        self._writer = PredictionWriter(reference, model, chosen)
+        self._inputs = model.inputs(chosen.designs)
+
+    def write(self, number: int, folder: Path) -> None:
+        # The fluxes of a warm start belong to another velocity field.
+        if "U" in self._writer.names and "phi" not in self._writer.names:
+            (folder / "phi").unlink(missing_ok=True)
+        for name, field in self._writer.fields(number, self._inputs[[number]]).items():
+            write_field(folder / name, field)

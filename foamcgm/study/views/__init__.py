@@ -1,0 +1,1 @@
+"""Shows a study: pictures, the report and the live view."""

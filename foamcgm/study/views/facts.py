@@ -1,0 +1,49 @@
+"""What the sections of a report draw on, each read once."""
+
+from functools import cached_property
+
+from foamcgm.study import store
+from foamcgm.study.case.reference import Reference
+from foamcgm.study.designs.sets import DesignSet
+from foamcgm.study.ledger import models, records
+from foamcgm.study.ledger.status import status
+from foamcgm.study.store import Manifest
+from foamcgm.study.surrogates.model import Model
+from foamcgm.study.views.mesh_views import Views
+from foamcgm.study.workspace import Workspace
+
+
+class Facts:
+    def __init__(self, workspace: Workspace, model: str | None) -> None:
+        self.workspace, self.status = workspace, status(workspace)
+        self.model = None
+        if model or models.names_of(workspace.folder, surrogates=True):
+            self.model = Model.load(models.find_surrogate(workspace, model, use_stale=True))
+
+    @cached_property
+    def views(self) -> Views | None:
+        """None while there is no mesh: a report does not make one."""
+        if self.status.cells is None or self.status.mesh_changes:
+            return None
+        return Views(Reference(self.workspace))
+
+    @cached_property
+    def sets(self) -> dict[str, DesignSet]:
+        """The largest first."""
+        by_size = sorted(self.status.sets, key=lambda one: -one.designs)
+        return {one.name: DesignSet.load(self.workspace, one.name) for one in by_size}
+
+    @cached_property
+    def records(self) -> dict[str, dict[int, Manifest]]:
+        return {name: records.read_records(self.workspace, name) for name in self.sets}
+
+    @cached_property
+    def optimizations(self) -> list[Manifest]:
+        root = self.workspace.folder / "optimization"
+        return [
+            store.read_manifest(root / name / "optimization.json") for name in store.names_in(root)
+        ]
+
+    def with_unit(self, output: str) -> str:
+        known = self.workspace.settings.outputs.get(output)
+        return f"{output} ({known.unit})" if known and known.unit else output

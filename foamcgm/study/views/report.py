@@ -1,0 +1,108 @@
+"""Puts the sections together, and writes the page, its tables and its pictures."""
+
+import platform
+import re
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+from foamcgm.errors import FoamcgmError
+from foamcgm.foam import installation
+from foamcgm.foam.expansion import read_text
+from foamcgm.report.content import Block, Chart, Scene, Section, Table, Text
+from foamcgm.report.html import report_page
+from foamcgm.study import store
+from foamcgm.study.results.views import Reported
+from foamcgm.study.store.spreadsheet import inert, write_rows
+from foamcgm.study.views import campaign_sections, surrogate_sections
+from foamcgm.study.views.answer import answer
+from foamcgm.study.views.facts import Facts
+from foamcgm.study.views.generator_section import generators
+from foamcgm.study.views.optimization_section import optimizations
+from foamcgm.study.views.unsteady_section import in_time
+from foamcgm.study.workspace import SETTINGS, Workspace
+
+MOST_PANELS = 9
+
+
+def _record(facts: Facts) -> Iterator[Block]:
+    found = installation.find()
+    rows = [[name, version(name)] for name in ("foamcgm", "numpy", "scipy", "torch")]
+    rows += [
+        ["Python", platform.python_version()],
+        ["OpenFOAM", found.version() if found else "none"],
+    ]
+    yield Table(
+        "Versions", ["", "version"], [*rows, ["written", f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"]]
+    )
+    origins = [
+        [name, str(one.request.get("from", "")).partition(" ")[0], one.request.get("seed", "")]
+        for name, one in facts.sets.items()
+    ]
+    for model in facts.status.models:
+        manifest = store.read_manifest(
+            facts.workspace.folder / "models" / model.name / "model.json"
+        )
+        origins.append([f"model {model.name}", model.summary, manifest.get("seed", "")])
+    if origins:
+        yield Table("Origins and seeds", ["", "from", "seed"], origins)
+    if (facts.workspace.case / SETTINGS).is_file():
+        text = read_text(facts.workspace.case / SETTINGS)
+        yield Text(text.encode(errors="replace").decode(), verbatim=True)
+
+
+SECTIONS: dict[str, Callable[[Facts], Iterator[Block]]] = {
+    "Optimisation": optimizations,
+    "Surrogate": surrogate_sections.surrogate,
+    "In time": in_time,
+    "Sensitivity": surrogate_sections.sensitivities,
+    "Shapes": campaign_sections.shapes,
+    "Generators": generators,
+    "Runs": campaign_sections.runs,
+    "Record": _record,
+}
+
+
+def report(workspace: Workspace, model: str | None, png: bool) -> Reported:
+    facts, sections = Facts(workspace, model), []
+    for title, gather in SECTIONS.items():
+        blocks: list[Block] = []
+        try:
+            blocks.extend(gather(facts))
+        except FoamcgmError as error:  # a study with a fault needs its report most
+            blocks.append(Text(f"The rest of this section cannot be shown: {error}"))
+        if blocks:
+            sections.append(Section(title, blocks))
+    lines, page, folder = (
+        answer(facts),
+        workspace.folder / "report.html",
+        workspace.folder / "report",
+    )
+    with store.lock(workspace.folder, "report"), store.new_folder(folder) as partial:
+        for section in sections:
+            for block in section.blocks:
+                _save(block, partial, png)
+        store.write_file(page, report_page(workspace.case.name, lines, sections).encode())
+    return Reported(page, folder, lines)
+
+
+def _save(block: Block, folder: Path, png: bool) -> None:
+    if isinstance(block, Table):
+        rows = ([inert(c) if isinstance(c, str) else c for c in row] for row in block.rows)
+        write_rows(_free_path(folder, block.title, "csv"), block.header, rows)
+    elif png and isinstance(block, Chart | Scene):
+        from foamcgm.report.png import save_chart, save_scene  # Matplotlib is slow to import
+
+        path = _free_path(folder, block.title, "png")
+        if isinstance(block, Chart):
+            save_chart(block, path)
+        else:
+            save_scene(block, block.layers[:: -(-len(block.layers) // MOST_PANELS)], path)
+
+
+def _free_path(folder: Path, title: str, suffix: str) -> Path:
+    stem = re.sub(r"\W+", "-", title, flags=re.ASCII).strip("-").lower()[:60]
+    while (folder / f"{stem}.{suffix}").exists():
+        stem += "_"
+    return folder / f"{stem}.{suffix}"
