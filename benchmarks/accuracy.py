@@ -104,9 +104,7 @@ def refine():
         error("start", 20)
         for place, count in enumerate(counts):
             study.refine(8, batch=8, quantities="T", model="start", seed=seed, jobs=2)
-            errors[seed, 0, place] = study.model("start").manifest["fields"]["T"]["test"][
-                "test_error"
-            ]
+            errors[seed, 0, place] = study.model("start").fitted["T"].test_error
             errors[seed, 1, place] = error(f"filling{count}", count)
         print(
             f"seed {seed}, runs {counts}: refine, then space-filling\n{errors[seed].round(3)}",

@@ -10,7 +10,7 @@ from pathlib import Path
 from foamcgm import Study
 from foamcgm.foam import installation
 from foamcgm.foam.expansion import parse_dictionary
-from foamcgm.study.case.reference import Reference
+from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.workspace import SETTINGS, Workspace
 
 WORK = Path(os.environ.get("FOAMCGM_BENCHMARKS") or Path(__file__).parent.parent / "run/benchmarks")
@@ -37,7 +37,7 @@ def reference_of(study, *replacements):
         assert old in text, old
         text = text.replace(old, new)
     settings = parse_dictionary(text, study.case / SETTINGS)
-    return Reference(Workspace(study.case, lambda *_: None, settings))
+    return ensure_reference(Workspace(study.case, lambda *_: None, settings))
 
 
 def shell(case, command):

@@ -80,7 +80,7 @@ def morphs():
     for name, box in (("bulb", BULB_TEXT), ("forebody", FOREBODY_TEXT)):
         shaped = Shapes(reference_of(template("DTCHull", "paper"), (BULB_TEXT, box)))
         source, points = FfdSource(shaped), shaped.mesh.points
-        variables = source.spread(space_filling(100, len(source.names), 0))
+        variables = source.from_unit(space_filling(100, len(source.names), 0))
         designs = source.designs(variables, {}, bounded=True)
 
         def ours(shaped=shaped, designs=designs):
@@ -130,7 +130,7 @@ def gate():
     for size, scales in (("small", (16, 8, 4, 2, 0.5, 1)), ("paper", (16, 1))):
         shaped = Shapes(reference_of(template("DTCHull", size)))
         source, case = FfdSource(shaped), scratch("gate")
-        shape = source.designs(source.spread(space_filling(2, len(source.names), 0)), {}, True)
+        shape = source.designs(source.from_unit(space_filling(2, len(source.names), 0)), {}, True)
         morph = shaped.morph(shape.basis)
         judge = shaped.gate(morph).judge
         for folder in ("constant/polyMesh", "system"):
@@ -162,7 +162,7 @@ def generating():
         trained = seconds(lambda s=study, r=latent: s.train("vae", "shapes", latent=r), 1)
         took = [
             seconds(
-                lambda s=s: s.designs(s.spread(space_filling(10_000, len(s.names), 0)), {}, True)
+                lambda s=s: s.designs(s.from_unit(space_filling(10_000, len(s.names), 0)), {}, True)
             )
             for s in (study.generator("vae"), FfdSource(Shapes(reference_of(study))))
         ]

@@ -21,7 +21,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from foamcgm import Study
 from foamcgm.numerics.pod import leading_pod
-from foamcgm.study.case.reference import Reference
+from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.runs.training_data import TrainingData
 from foamcgm.study.workspace import Workspace
 
@@ -77,9 +77,12 @@ def pod(values=28_600, count=2_500, rank=100):
 
 def velocities(workspace, name, times):
     """The parameter of each run, and its cells' velocities (runs, times, values) at these times."""
-    data, cells = TrainingData.load(workspace, [name], False), Reference(workspace).mesh.cells.count
+    data, cells = (
+        TrainingData.load(workspace, [name], False),
+        ensure_reference(workspace).mesh.cells.count,
+    )
     runs = [
-        CubicSpline(run.record["times"], history[:, :cells, :2].reshape(len(history), -1))(times)
+        CubicSpline(run.record.times, history[:, :cells, :2].reshape(len(history), -1))(times)
         for run, history in zip(data.runs, data.field("U"), strict=True)
     ]
     return np.column_stack(list(data.designs[0].parameters.values())), np.array(runs)
@@ -149,8 +152,8 @@ def rivals(case):
 def left_out(model, known, runs):
     """The L2 error at each inner parameter value, predicted from the other runs."""
     inner = np.argsort(known[:, 0])[1:-1]
-    scores = {one["run"]: one["fields"]["U"]["l2"] for one in model.manifest["unsteady"]["scores"]}
-    rows = {"foamcgm": [scores[model.manifest["runs"][run]] for run in inner]}
+    scores = {score.run: score.fields["U"]["l2"] for score in model.fitted.scores}
+    rows = {"foamcgm": [scores[model.manifest.runs[run]] for run in inner]}
     # Coordinates that keep every distance make EZyRB's many fits cheap, and change no result.
     flat = np.linalg.qr(runs.reshape(len(runs), -1).T, mode="r").T
     for kernel in KERNELS:

@@ -1,4 +1,8 @@
-"""Constrained shapes, mesh morphing and surrogate models inside OpenFOAM cases."""
+"""Constrained shapes, mesh morphing and surrogate models inside OpenFOAM cases.
+
+"cGM" is "Generative Models for the Deformation of Industrial Shapes with Linear Geometric
+Constraints", and "POD-mNVAE" is DOI 10.1007/s00366-023-01782-2. Docstrings cite their equations.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -10,6 +10,10 @@ class FoamcgmError(Exception):
     """Bad input or a failed step. The message names the place, the cause and the way out."""
 
 
+class NotFinite(FoamcgmError):
+    """A file holds nan or inf, as those of a diverged run do."""
+
+
 class RunFailure(FoamcgmError):
     """One design gave no usable solution. The rest of a campaign goes on."""
 
@@ -40,4 +44,10 @@ def blaming(place: str) -> Iterator[None]:
     except RunFailure:
         raise
     except FoamcgmError as error:
-        raise FoamcgmError(f"{place}: {error}") from None
+        raise type(error)(f"{place}: {error}") from None
+
+
+def listed(names: Iterable[str], most: int = 4) -> str:
+    """The first few names, for a message."""
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

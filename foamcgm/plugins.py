@@ -15,4 +15,11 @@ def installed(kind: str) -> dict[str, EntryPoint]:
 def load(kind: str, name: str) -> Any:
     if name not in installed(kind):
         raise FoamcgmError(f"no {kind} '{name}'. {suggest(name, installed(kind))}")
-    return installed(kind)[name].load()
+    point = installed(kind)[name]
+    try:
+        return point.load()
+    except Exception as error:  # importing another package can raise anything
+        raise FoamcgmError(
+            f"the {kind} '{name}' does not load from {point.value}: {error!r}. Install its "
+            "package again, or remove it."
+        ) from error

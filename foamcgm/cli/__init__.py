@@ -5,7 +5,6 @@ from foamcgm.cli import (
     case_commands,
     generator_commands,
     model_commands,
-    model_text,
     search_commands,
     view_commands,
 )
@@ -17,7 +16,6 @@ __all__ = [
     "generator_commands",
     "main",
     "model_commands",
-    "model_text",
     "search_commands",
     "view_commands",
 ]

@@ -7,22 +7,21 @@ import click
 from foamcgm.cli import generator_commands, options
 from foamcgm.cli.command import command
 from foamcgm.study import Study
+from foamcgm.study.options import EXPORTS, USUAL_COUNT
 from foamcgm.study.results import Result
 
 
 @command("sample -n 80 --name train\n  foamcgm sample --set nu=1e-6 --set nu=2e-6 --name two")
-@click.option("-n", type=int, help="How many designs.  [default: 20]")
-@click.option("--name", default="train", show_default=True, metavar="SET", help="Of the set.")
+@click.option("-n", type=int, help=f"How many designs.  [default: {USUAL_COUNT}]")
+@click.option("--name", show_default=True, metavar="SET", help="Of the set.")
 @options.seed
-@click.option(
-    "--from", "origin", default="ffd", metavar="ffd|none|MODEL", help="Where the shapes come from."
-)
+@click.option("--from", "origin", metavar="ffd|none|MODEL", help="Where the shapes come from.")
 @generator_commands.surfaces
 @generator_commands.reference
 @generator_commands.preserve
 @options.values
 @click.option("--table", type=options.EXISTING_FILE, metavar="CSV", help="One design for each row.")
-@click.option("--export", type=click.Choice(["stl", "obj"], False), help="Write the surfaces too.")
+@click.option("--export", type=click.Choice(EXPORTS, False), help="Write the surfaces too.")
 @options.overwrite
 def sample(study: Study, **given: Any) -> Result:
     """Make a set of designs that meet the constraints. Solves nothing."""
@@ -55,7 +54,7 @@ def run(study: Study, **given: Any) -> Result:
 
 @command("import ../runs/* --name earlier", name="import")
 @click.argument("cases", metavar="CASE...", nargs=-1, required=True, type=options.EXISTING_FOLDER)
-@click.option("--name", default="imported", show_default=True, metavar="SET", help="Of the set.")
+@click.option("--name", show_default=True, metavar="SET", help="Of the set.")
 @options.overwrite
 def import_runs(study: Study, **given: Any) -> Result:
     """Take cases already solved on the same mesh as a set of runs."""

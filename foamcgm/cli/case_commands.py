@@ -7,6 +7,7 @@ import click
 from foamcgm.cli import options
 from foamcgm.cli.command import command
 from foamcgm.study import Study
+from foamcgm.study.options import SIZES
 from foamcgm.study.results import Result
 
 
@@ -23,7 +24,7 @@ def setup(study: Study) -> Result:
     metavar="NAME",
     help="Create a case: airfoil, bunny, DTCHull, plungingAirfoil or limitCycleAirfoil.",
 )
-@click.option("--size", type=click.Choice(["small", "paper"]), default="small", help="Of its mesh.")
+@click.option("--size", type=click.Choice(SIZES), help="Of its mesh.")
 @click.option("--surface", type=options.EXISTING_FILE, help="For the bunny: a surface of your own.")
 def init(study: Study, **given: Any) -> Result:
     """Write system/foamcgmDict for this case, or create a case."""

@@ -2,6 +2,7 @@
 
 import errno
 import functools
+import inspect
 import json
 import math
 import os
@@ -16,8 +17,8 @@ import click
 
 from foamcgm.cli.options import COMPLETIONS
 from foamcgm.cli.progress import progress_display
-from foamcgm.cli.text import describe
 from foamcgm.errors import FoamcgmError, shown
+from foamcgm.report.terminal import as_text
 from foamcgm.study import Study
 from foamcgm.study.results import Result
 from foamcgm.study.workspace import INSIDE
@@ -52,7 +53,10 @@ def main() -> None:
 def command(
     example: str, name: str | None = None
 ) -> Callable[[Callable[..., Result]], click.Command]:
-    """Makes a command of a function that takes a Study and its options, and returns a result."""
+    """Makes a command of a function that takes a Study and its options, and returns a result.
+
+    The function is named after the method of Study that it calls, whose defaults it gets.
+    """
 
     def register(function: Callable[..., Result]) -> click.Command:
         @functools.wraps(function)
@@ -72,12 +76,18 @@ def command(
                     "interrupted. Finished work is kept; repeat the command to go on.", as_json, 130
                 )
             else:
-                data = as_json and json.dumps({"ok": result.ok, **_plain(result)}, indent=1)
-                click.echo(data or describe(result))
+                if as_json:
+                    click.echo(json.dumps({"ok": result.ok, **_plain(result)}, indent=1))
+                else:
+                    click.echo(as_text(result.blocks()))
                 sys.exit(0 if result.ok else 1)
 
         made = main.command(name, epilog=f"\b\nExample:\n  foamcgm {example}")(callback)
+        declared = inspect.signature(getattr(Study, function.__name__)).parameters
         for parameter in made.params:
+            default = declared[parameter.name or ""].default
+            if isinstance(default, int | float | str):
+                parameter.default = default
             for word, complete in COMPLETIONS.items():
                 if word in (parameter.metavar or ""):
                     parameter.shell_complete = functools.partial(complete, parameter)  # type: ignore[method-assign]
@@ -103,7 +113,7 @@ def _explain(error: Exception) -> str:
         return str(error)
     place = f"{shown(Path(os.fsdecode(error.filename)))}: " if error.filename else ""
     full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-    advice = " Free some space, as with `foamcgm clean`, and repeat the command." * full
+    advice = " Free some space, as with `foamcgm clean`, and repeat the command." if full else ""
     return f"{place}{error.strerror or error}.{advice}"
 
 

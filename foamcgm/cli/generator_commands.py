@@ -1,17 +1,14 @@
-"""Commands that train generators of shapes and judge them, and their results as text."""
+"""Commands that train generators of shapes and judge them."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import click
 
 from foamcgm.cli import options
 from foamcgm.cli.command import command
-from foamcgm.cli.text import describe, lines_of, table
-from foamcgm.errors import shown
 from foamcgm.study import Study
-from foamcgm.study.results import Result, Sampled
-from foamcgm.study.results.generators import Compared, Comparison, SampledWithNotes, Trained
+from foamcgm.study.options import USUAL_LATENT, USUAL_SET
+from foamcgm.study.results import Result
 
 surfaces = click.option(
     "--surfaces",
@@ -35,12 +32,16 @@ preserve = click.option(
 
 @command("train vae --on train --latent 10\n  foamcgm train vae --surfaces scans --preserve volume")
 @click.argument("kind", metavar="KIND")
-@click.option("--on", multiple=True, metavar="SET", help="Need not be solved.  [default: train]")
+@click.option(
+    "--on", multiple=True, metavar="SET", help=f"Need not be solved.  [default: {USUAL_SET}]"
+)
 @surfaces
 @reference
 @preserve
 @click.option("--name", metavar="MODEL", help="By default, the kind.")
-@click.option("--latent", type=int, metavar="R", help="Latent variables.  [default: up to 10]")
+@click.option(
+    "--latent", type=int, metavar="R", help=f"Latent variables.  [default: up to {USUAL_LATENT}]"
+)
 @click.option("--epochs", type=int, help="By default, the preset chooses.")
 @options.seed
 @options.preset
@@ -59,46 +60,3 @@ def train(study: Study, **given: Any) -> Result:
 def compare(study: Study, **given: Any) -> Result:
     """Measure how differently the solved outputs of two sets are distributed."""
     return study.compare(**given)
-
-
-def _distances(compared: Mapping[str, Comparison], first: str, second: str) -> list[str]:
-    rows = [["", "JS distance", "noise floor", first, second]]
-    for name, one in compared.items():
-        spreads = (f"{m:.5g} +- {d:.2g}" for m, d in zip(one.means, one.deviations, strict=True))
-        rows.append([name, f"{one.distance:.3f}", f"{one.floor:.3f}", *spreads])
-    return table(rows) if compared else []
-
-
-@describe.register
-def _(result: Trained) -> str:
-    quality = result.quality
-    held = ", ".join(f"{name} to {value:.0e}" for name, value in quality.residuals.items())
-    return lines_of(
-        result.notes,
-        f"Trained '{result.name}' on {result.shapes} shapes in {result.seconds:.1f} s, with "
-        f"{result.latent} latent variables: {shown(result.folder)}",
-        _distances(quality.measures, "training shapes", f"{quality.samples} generated"),
-        f"Its shapes have {quality.variance:.0%} of the variance, and come near "
-        f"{quality.coverage:.0%} of the training shapes.",
-        f"The nearest training shape is typically {quality.nearest:.2g} away: "
-        f"{quality.novelty:.2f} times as far as those are from each other.",
-        [f"Constraints hold: {held}."] if held else [],
-        [f"{quality.valid_meshes} of {quality.meshes} meshes are valid."] if quality.meshes else [],
-        f"The model has collapsed: {quality.collapse}. Try another kind, seed or --latent."
-        if quality.collapse
-        else f"Draw from it with `foamcgm sample --from {result.name} --name SET`.",
-    )
-
-
-@describe.register
-def _(result: SampledWithNotes) -> str:
-    return lines_of(result.notes, describe.dispatch(Sampled)(result))
-
-
-@describe.register
-def _(result: Compared) -> str:
-    first, second = (f"{s} ({n} runs)" for s, n in zip(result.sets, result.runs, strict=True))
-    return lines_of(
-        _distances(result.outputs, first, second),
-        "The floor is the median distance between samples of these sizes that differ by chance.",
-    )

@@ -7,24 +7,23 @@ import click
 from foamcgm.cli import options
 from foamcgm.cli.command import command
 from foamcgm.study import Study
+from foamcgm.study.options import INPUTS
 from foamcgm.study.results import Result
 
 
 @command("fit --on train --test test")
 @click.option("--on", multiple=True, metavar="SET", help="By default, every set with runs.")
 @click.option("--test", multiple=True, metavar="SET", help="Solved runs to score on, not to learn.")
-@click.option("--name", default="surrogate", show_default=True, help="Of the model.")
+@click.option("--name", show_default=True, help="Of the model.")
 @click.option(
     "--method",
-    default="auto",
     metavar="NAME",
     help="auto, rbf, gpr, nn, active, spline, phased, mnvae or a plug-in.",
 )
 @click.option("--rank", type=int, help="POD modes. By default, cross-validation chooses.")
 @click.option(
     "--inputs",
-    type=click.Choice(["shape", "variables"]),
-    default="shape",
+    type=click.Choice(INPUTS),
     help="Compare designs by their shape, or by their control moves or latent codes.",
 )
 @options.preset

@@ -1,4 +1,4 @@
-"""Options that several commands take."""
+"""Options that several commands take. Their defaults are those of foamcgm.study.options."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,6 +7,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from foamcgm.study import store
+from foamcgm.study.options import PRESETS
 
 
 def assignments(
@@ -45,9 +46,9 @@ values = click.option(
     metavar="KEY=VALUE",
     help="Fix a parameter or shape variable. Repeat it for every combination of several values.",
 )
-seed = click.option("--seed", default=0, show_default=True, help="The same seed, the same result.")
-jobs = click.option("-j", "--jobs", default=1, show_default=True, help="Runs at a time.")
-runner = click.option("--runner", default="local", show_default=True, help="Where runs are solved.")
+seed = click.option("--seed", type=int, show_default=True, help="The same seed, the same result.")
+jobs = click.option("-j", "--jobs", type=int, show_default=True, help="Runs at a time.")
+runner = click.option("--runner", show_default=True, help="Where runs are solved.")
 use_stale = click.option(
     "--use-stale", is_flag=True, help="Accept results made before the settings or the case changed."
 )
@@ -56,8 +57,7 @@ only = click.option("--only", multiple=True, metavar="IDS", help="Designs such a
 model = click.option("--model", metavar="MODEL", help="The surrogate. By default, the latest.")
 preset = click.option(
     "--preset",
-    type=click.Choice(["default", "paper"]),
-    default="default",
+    type=click.Choice(PRESETS),
     help="Ours, or the paper's.",
 )
 memory = click.option("--memory", type=float, metavar="GB", help="The most to allocate.")

@@ -37,7 +37,9 @@ class Lines:
         if not (is_new or remark or now - self._last > QUIET_SECONDS):
             return
         self._last = now
-        line = label + f" {done}/{total}" * (total > 1 and done > 0) + f": {remark}" * bool(remark)
+        line = f"{label} {done}/{total}" if total > 1 and done > 0 else label
+        if remark:
+            line += f": {remark}"
         if 0 < done < total and not is_new:
             line += f" ({timedelta(seconds=round((now - started) * (total - done) / done))} left)"
         print(line, file=sys.stderr, flush=True)

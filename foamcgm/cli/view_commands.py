@@ -7,11 +7,9 @@ import click
 
 from foamcgm.cli import options
 from foamcgm.cli.command import command
-from foamcgm.cli.text import describe, lines_of
-from foamcgm.errors import shown
 from foamcgm.study import Study
 from foamcgm.study.results import Result
-from foamcgm.study.results.views import Explored, Reported
+from foamcgm.study.results.views import Explored
 
 
 @command("report --png")
@@ -27,22 +25,10 @@ def report(study: Study, **given: Any) -> Result:
 @click.option(
     "--from", "origin", metavar="ffd|none|MODEL", help="By default, the latest generator."
 )
-@click.option("--port", default=0, help="On 127.0.0.1. By default, a free one.")
+@click.option("--port", type=int, help="On 127.0.0.1. By default, a free one.")
 def explore(study: Study, **given: Any) -> Result:
     """Serve a page on which sliders move the shape and its prediction."""
     with study.explore(**given) as server, suppress(KeyboardInterrupt):
         click.echo(f"Open {server.url} in a browser. Ctrl-C ends it.", err=True)
         server.wait()
     return Explored(server.url)
-
-
-@describe.register
-def _(result: Reported) -> str:
-    return lines_of(
-        result.answer, f"Open {shown(result.page)}; its tables are in {shown(result.folder)}"
-    )
-
-
-@describe.register
-def _(result: Explored) -> str:
-    return "Stopped."

@@ -22,23 +22,23 @@ FLAT = 1e-5  # of a patch's size: what six digits in a points file leave of a pl
 
 def select_patches(mesh: Mesh, names: Sequence[str]) -> list[Patch]:
     """By name, group or quoted regular expression, as OpenFOAM's own dictionaries do."""
-    chosen: set[Patch] = set()
+    selected: set[Patch] = set()
     for name in names:
         matches = [patch for patch in mesh.patches if patch.name == name]
         matches = matches or [patch for patch in mesh.patches if _matches(name, patch)]
         if not matches:
             known = suggest(name, (patch.name for patch in mesh.patches), "The mesh has")
             raise FoamcgmError(f"no patch '{name}' in constant/polyMesh/boundary.\n{known}")
-        chosen.update(matches)
-    for patch in chosen:
+        selected.update(matches)
+    for patch in selected:
         if not can_be_shaped(patch):
             raise FoamcgmError(
                 f"patch '{patch.name}' is of type {patch.kind}, which must keep its place. "
                 "Choose a wall."
             )
-    if not any(patch.size for patch in chosen):
+    if not any(patch.size for patch in selected):
         raise FoamcgmError(f"patch '{names[0]}' has no faces.")
-    return [patch for patch in mesh.patches if patch in chosen]
+    return [patch for patch in mesh.patches if patch in selected]
 
 
 def can_be_shaped(patch: Patch) -> bool:

@@ -91,7 +91,9 @@ class Decomposition:
 
     def _scatter_faces(self, internal: Array, piece: _Piece, field: Field) -> None:
         """Faces between processors are internal to the whole mesh."""
-        oriented = field.preamble.get("oriented", "oriented" * (field.value_kind == "scalar"))
+        oriented = field.preamble.get(
+            "oriented", "oriented" if field.value_kind == "scalar" else ""
+        )
         sign = piece.flipped if oriented in ("oriented", "1") else np.ones(len(piece.faces))
         parts: list[tuple[Index, Array]] = [(np.arange(len(field.internal)), field.internal)]
         for patch in piece.mesh.patches:

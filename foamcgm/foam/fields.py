@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from foamcgm.errors import FoamcgmError, blaming, shown
+from foamcgm.errors import FoamcgmError, NotFinite, blaming, shown
 from foamcgm.foam.dictionary import Dictionary, Entry
 from foamcgm.foam.expansion import parse_dictionary
 from foamcgm.foam.files import DataFile, open_data, write_data
-from foamcgm.foam.lists import WIDTHS, Encoding, ListReader, binary_list
+from foamcgm.foam.lists import WIDTHS, ListFormat, ListReader, binary_list
 from foamcgm.foam.mesh import Mesh, Patch
 from foamcgm.numerics.arrays import Array
 
@@ -144,7 +144,7 @@ def values_of(text: str, lists: list[Array], kind: str, size: int, what: str) ->
         values = lists[int(found[2])]
     elif form == "nonuniform":  # without its type, or from an included file
         body = re.sub(r"^List<\w+>", "", rest).encode(errors="replace")
-        values = ListReader(memoryview(body), 0, Encoding()).read(kind)
+        values = ListReader(memoryview(body), 0, ListFormat()).read(kind)
     else:
         try:
             values = np.array([rest.strip("() \t\r\n").split()], dtype=float)
@@ -159,7 +159,7 @@ def values_of(text: str, lists: list[Array], kind: str, size: int, what: str) ->
             f"needs {expected[0]} of {expected[1]}."
         )
     if not np.isfinite(values).all():
-        raise FoamcgmError(f"{what} holds values that are not finite (nan or inf).")
+        raise NotFinite(f"{what} holds values that are not finite (nan or inf).")
     return np.broadcast_to(values, (size, WIDTHS[kind]))
 
 

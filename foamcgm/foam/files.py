@@ -12,7 +12,8 @@ import numpy as np
 from foamcgm.errors import FoamcgmError, blaming, shown
 from foamcgm.foam.dictionary import Dictionary
 from foamcgm.foam.expansion import parse_dictionary
-from foamcgm.foam.lists import GAP, Encoding, ListReader
+from foamcgm.foam.layout import existing
+from foamcgm.foam.lists import GAP, ListFormat, ListReader
 
 MOST_EXPANSION = 200  # times the size of a gzipped file, once past ALWAYS_EXPANDED
 ALWAYS_EXPANDED = 1 << 29
@@ -31,20 +32,15 @@ class DataFile:
         return self.header.text("class")
 
     def lists(self) -> ListReader:
-        return ListReader(self.body, 0, Encoding.of(self.header))
+        return ListReader(self.body, 0, ListFormat.of(self.header))
 
     def blocks(self, count: int) -> list["DataFile"]:
         """The processors' parts of a collated file. Only the first need have a header."""
         with blaming(shown(self.path)):
-            reader = ListReader(self.body, 0, Encoding(binary=True))
+            reader = ListReader(self.body, 0, ListFormat(binary=True))
             parts = [reader.read_block() for _ in range(count)]
         first = _with_header(self.path, parts[0])
         return [first, *(_with_header(self.path, part, first.header) for part in parts[1:])]
-
-
-def existing(path: Path) -> Path | None:
-    """The file, plain or gzipped."""
-    return next((p for p in (path, path.with_name(path.name + ".gz")) if p.is_file()), None)
 
 
 def open_data(path: Path) -> DataFile:

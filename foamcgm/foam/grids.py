@@ -51,7 +51,7 @@ def deviation_field(deviation: Array, layout: Field, mesh: Mesh) -> Field:
 
 
 def _stem(patch: Patch) -> str:
-    return Path(patch.name).name + "Patch" * (patch.name == VOLUME)
+    return f"{VOLUME}Patch" if patch.name == VOLUME else Path(patch.name).name
 
 
 def _calculated(mesh: Mesh) -> dict[str, Condition]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from foamcgm.foam.dictionary import NUMBER
 
+MESH = "constant/polyMesh"
 INITIAL_NAMES = ("0.orig", "0.org", "0")
 
 
@@ -24,4 +25,9 @@ def initial_folder(case: Path) -> Path | None:
 
 
 def has_mesh(case: Path) -> bool:
-    return any((case / "constant/polyMesh").glob("faces*"))
+    return any((case / MESH).glob("faces*"))
+
+
+def existing(path: Path) -> Path | None:
+    """The file, plain or gzipped."""
+    return next((p for p in (path, path.with_name(path.name + ".gz")) if p.is_file()), None)

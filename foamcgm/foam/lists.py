@@ -25,7 +25,7 @@ NO_BRACKETS = bytes.maketrans(b"()", b"  ")
 
 
 @dataclass(frozen=True)
-class Encoding:
+class ListFormat:
     binary: bool = False
     label: str = "<i4"
     scalar: str = "<f8"
@@ -45,12 +45,12 @@ class ListReader:
 
     data: memoryview
     at: int
-    encoding: Encoding
+    format: ListFormat
 
     def read(self, kind: str) -> NDArray[Any]:
         """The next list: (count, width), read-only where it is a view of the file."""
         width = WIDTHS[kind]
-        stored = np.dtype(self.encoding.label if kind == "label" else self.encoding.scalar)
+        stored = np.dtype(self.format.label if kind == "label" else self.format.scalar)
         wanted = np.int64 if kind == "label" else np.float64
         count, bracket = self._open()
         if count == 0:
@@ -58,9 +58,9 @@ class ListReader:
         if bracket == b"{" and count:
             if count > MOST_REPEATS:
                 raise FoamcgmError(f"a list claims {count} entries; the limit is {MOST_REPEATS}.")
-            one = _counted(_numbers(self._until(BRACE_END), wanted), 1, width)
-            return np.broadcast_to(one, (count, width))
-        if self.encoding.binary and count:
+            repeated = _counted(_numbers(self._until(BRACE_END), wanted), 1, width)
+            return np.broadcast_to(repeated, (count, width))
+        if self.format.binary and count:
             return self._raw(count, width, stored)
         nested = kind not in ("label", "scalar")
         return _counted(
@@ -71,7 +71,7 @@ class ListReader:
         if compact:
             return Polygons(self.read("label")[:, 0], self.read("label")[:, 0])
         count, _ = self._open()
-        if self.encoding.binary:
+        if self.format.binary:
             rows = [self.read("label")[:, 0] for _ in range(count or 0)]
             return Polygons(offsets_of(np.array([len(row) for row in rows])), np.concatenate(rows))
         # Each "(" becomes -1, which marks where a face's size ends and its vertices begin.
@@ -94,7 +94,7 @@ class ListReader:
         assert opening is not None
         count, bracket = int(opening[1]) if opening[1] else None, bytes(opening[2])
         self.at = opening.end()
-        is_text = bracket == b"(" and not (count and self.encoding.binary)
+        is_text = bracket == b"(" and not (count and self.format.binary)
         if is_text and (empty := EMPTY.match(self.data, self.at)):
             self.at = empty.end()
             _counted(np.empty(0), count, 1)

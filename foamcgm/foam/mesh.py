@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foamcgm.errors import FoamcgmError, blaming, shown
+from foamcgm.errors import FoamcgmError, NotFinite, blaming, shown
 from foamcgm.foam.expansion import parse_dictionary
 from foamcgm.foam.files import DataFile, open_data, write_data
 from foamcgm.foam.lists import OPENING, binary_list
@@ -92,7 +92,7 @@ def points_in(file: DataFile) -> Array:
     with blaming(shown(file.path)):
         points = np.array(file.lists().read("vector"))
         if not np.isfinite(points).all():
-            raise FoamcgmError("a point is not finite.")
+            raise NotFinite("a point is not finite.")
     return points
 
 
@@ -121,3 +121,10 @@ def patches_in(file: DataFile) -> tuple[Patch, ...]:
 def write_points(folder: Path, points: Array) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     write_data(folder / "points", "vectorField", binary_list(points))
+
+
+def same_points(points: Array, reference: Array) -> bool:
+    """To what an ASCII file with six digits keeps."""
+    return points.shape == reference.shape and bool(
+        np.all(np.abs(points - reference) <= 1e-5 * np.abs(reference) + 1e-9 * np.ptp(reference))
+    )

@@ -6,8 +6,8 @@ from pathlib import Path
 from foamcgm.errors import FoamcgmError, shown
 from foamcgm.foam.decomposed import Decomposition, processor_folders
 from foamcgm.foam.fields import Field, read_field
-from foamcgm.foam.files import existing, open_data
-from foamcgm.foam.layout import time_folders
+from foamcgm.foam.files import open_data
+from foamcgm.foam.layout import existing, time_folders
 from foamcgm.foam.mesh import Mesh, points_in
 from foamcgm.numerics.arrays import Array
 

@@ -138,3 +138,13 @@ def _is_known(program: str) -> bool:
 
 def _serial(call: list[str]) -> str:
     return re.sub(r" -parallel\b| -(decomposeParDict|fileHandler) \S+", "", shlex.join(call))
+
+
+def log_for(step: str, case: Path) -> Path:
+    """log.PROGRAM, as runApplication names it, with a number if that is taken."""
+    name, repeat = f"log.{program_of(step)}", 1
+    log = case / name
+    while log.exists():
+        repeat += 1
+        log = case / f"{name}.{repeat}"
+    return log

@@ -100,7 +100,7 @@ def _read_with_meshio(data: bytes, suffix: str) -> SurfaceFile:
 
 def as_exported(surface: Surface, solids: Mapping[str, Index]) -> Surface:
     """The triangles of its STL, in their order there. The surface's own points come first."""
-    parts = [surface.triangles[np.isin(surface.triangle_faces, one)] for one in solids.values()]
+    parts = [surface.triangles[np.isin(surface.triangle_faces, faces)] for faces in solids.values()]
     return Surface(surface.to_corners @ surface.points, Polygons.regular(np.vstack(parts)))
 
 
@@ -124,13 +124,13 @@ def write_surface(
     normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
     with path.open("w", encoding="utf-8") as stream:
         for name, faces_in in solids.items():
-            chosen = np.isin(surface.triangle_faces, faces_in)
+            in_solid = np.isin(surface.triangle_faces, faces_in)
             stream.write(f"solid {name}\n")
             stream.writelines(
                 f"facet normal {x:.6g} {y:.6g} {z:.6g}\nouter loop\n"
                 f"{vertices[a]}{vertices[b]}{vertices[c]}endloop\nendfacet\n"
                 for (a, b, c), (x, y, z) in zip(
-                    surface.triangles[chosen].tolist(), normals[chosen].tolist(), strict=True
+                    surface.triangles[in_solid].tolist(), normals[in_solid].tolist(), strict=True
                 )
             )
             stream.write(f"endsolid {name}\n")

@@ -10,6 +10,7 @@ from foamcgm.errors import FoamcgmError, shown
 from foamcgm.foam.layout import time_folders
 from foamcgm.numerics.arrays import Array
 
+NO_VALUE = 1e100  # OpenFOAM writes -1e300 where it has none
 COMPONENTS = {
     3: ["x", "y", "z"],
     6: ["xx", "xy", "xz", "yy", "yz", "zz"],
@@ -19,7 +20,7 @@ GROUP = re.compile(r"\([^()]*\)|[^\s()]+")
 
 
 @dataclass(frozen=True)
-class Table:
+class TimeTable:
     """The rows stay text until a column is asked for: most of a long history never is."""
 
     columns: list[str]  # after the time
@@ -45,7 +46,7 @@ def table_files(case: Path, function: str) -> dict[str, list[Path]]:
     return tables
 
 
-def read_table(paths: list[Path]) -> Table:
+def read_table(paths: list[Path]) -> TimeTable:
     """Join restarts, given in order of their start. Where two overlap, the newer run is right."""
     rows: list[str] = []
     times = np.empty(0)
@@ -62,21 +63,21 @@ def read_table(paths: list[Path]) -> Table:
         columns, rows = part.columns, rows[:kept] + part.rows
         times = np.concatenate([times[:kept], part.times])
         rerun_at = written if path.stem.endswith(f"_{path.parent.name}") else 0.0
-    return Table(columns, times, rows)
+    return TimeTable(columns, times, rows)
 
 
-def _read_part(path: Path) -> Table:
+def _read_part(path: Path) -> TimeTable:
     # What follows the last line end is a row that a killed solver left unfinished.
     lines = path.read_text("latin-1").split("\n")[:-1]
     rows = [line for line in lines if line.strip() and not line.startswith("#")]
     headings = [line.lstrip("# \t") for line in lines if line.startswith("#")]
     if not rows:
-        return Table([], np.empty(0), [])
+        return TimeTable([], np.empty(0), [])
     times = np.array([_number(row.split(None, 1)[0]) for row in rows])
     timed = [heading for heading in headings if heading.startswith("Time")]
     if not timed or not np.isfinite(times).all():
         raise FoamcgmError(f"{shown(path)} is not a table with the time in its first column.")
-    return Table(_column_names(timed[-1], rows[-1]), times, rows)
+    return TimeTable(_column_names(timed[-1], rows[-1]), times, rows)
 
 
 def _column_names(heading: str, row: str) -> list[str]:

@@ -1,24 +1,19 @@
 """Decides whether a run can be believed, whatever its exit status."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 from foamcgm.errors import RunFailure, shown
 from foamcgm.foam.fields import Field
 from foamcgm.foam.logs import LogSummary, summarise
 from foamcgm.numerics.arrays import Array
-from foamcgm.study.settings.settings import Output, Ratio
 
 MOST_RESIDUAL = 0.05
 FEWEST_ITERATIONS = 25
 LARGEST_VALUE = 1e20
-NO_VALUE = 1e100  # OpenFOAM writes -1e300 where it has none
 LARGEST_SPEED = 1e5  # m/s
-VELOCITY = ["0", "1", "-1", "0", "0"]
+SPEED_DIMENSIONS = ["0", "1", "-1", "0", "0"]
 
 
 @dataclass(frozen=True)
@@ -80,22 +75,7 @@ def check_solver(log: Path, written: float, steady: Steady | None) -> float | No
 
 def check_field(name: str, field: Field, values: Array) -> None:
     dimensions = field.preamble.get("dimensions", "").strip("[] ").split()[:5]
-    limit = LARGEST_SPEED if dimensions == VELOCITY else LARGEST_VALUE
+    limit = LARGEST_SPEED if dimensions == SPEED_DIMENSIONS else LARGEST_VALUE
     largest = max(values.max(), -values.min())
     if largest > limit:
         raise RunFailure("diverged", f"{name} reaches {largest:.2g}.")
-
-
-def check_outputs(
-    values: Mapping[str, float], drifts: Mapping[str, float], outputs: Mapping[str, Output | Ratio]
-) -> None:
-    for name, output in outputs.items():
-        if not np.isfinite(values[name]):
-            raise RunFailure("diverged", f"the output {name} is not a finite number.")
-        if abs(values[name]) > NO_VALUE:
-            reason = f"the output {name} is {values[name]:.2g}, as from a probe outside the mesh."
-            raise RunFailure("incomplete", f"{reason} Move the probe, or drop the output.")
-        limit = output.drift if isinstance(output, Output) else None
-        if limit is not None and drifts.get(name, 0) > limit:
-            reason = f"{name} still drifts by {drifts[name]:.2%}, above the limit of {limit:.2%}."
-            raise RunFailure("unconverged", reason)

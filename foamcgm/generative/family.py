@@ -36,7 +36,10 @@ class Family:
     def of(
         cls, shapes: Array, allowed: ShapeSpace, areas: Array, constraints: Mapping[str, Constraint]
     ) -> Self:
-        """From shapes (n, functions, 3) that lie in the allowed space and meet the constraints."""
+        """From shapes (n, functions, 3) that lie in the allowed space and meet the constraints.
+
+        The modes are those of cGM, Eq. 24 and 25, centred and weighted by area.
+        """
         metric, centre = allowed.basis.metric(areas), shapes.mean(axis=0)
         rows = (metric @ (shapes - centre)).reshape(len(shapes), -1)
         left, strengths, _ = np.linalg.svd(rows, full_matrices=False)

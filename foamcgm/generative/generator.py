@@ -8,6 +8,7 @@ from foamcgm.generative.expansion import Expansion
 from foamcgm.numerics.arrays import Array
 
 Arrays = Mapping[str, Array]
+Layers = list[tuple[Array, Array]]  # weights (inputs, outputs) and biases
 
 
 @dataclass(frozen=True)

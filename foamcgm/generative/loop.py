@@ -7,9 +7,8 @@ import numpy as np
 import torch
 
 from foamcgm.errors import FoamcgmError
-from foamcgm.generative.generator import Arrays, Lesson
+from foamcgm.generative.generator import Arrays, Layers, Lesson
 from foamcgm.generative.modules import DEFAULT, PAPER, as_array
-from foamcgm.generative.neural import Layers
 from foamcgm.generative.objectives import OBJECTIVES
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.training import training_device
@@ -41,7 +40,7 @@ class Training:
         batches = self.scores[torch.randperm(len(self.scores))].tensor_split(self.batches)
         losses = [self.network.learn(batch, self._descend) for batch in batches]
         for name in losses[0]:
-            self.history[name].append(sum(one[name].item() for one in losses) / len(losses))
+            self.history[name].append(sum(batch[name].item() for batch in losses) / len(losses))
             if not math.isfinite(self.history[name][-1]):
                 raise FoamcgmError(f"training diverged in epoch {self.done}. Try another --seed.")
 

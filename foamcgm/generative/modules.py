@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from foamcgm.generative.expansion import Expansion
-from foamcgm.generative.neural import Layers
+from foamcgm.generative.generator import Layers
 from foamcgm.numerics.arrays import Array
 
 NEWTON_STEPS = 2
@@ -72,7 +72,7 @@ class Perceptron(nn.Module):
 
 
 class ConstraintLayer(nn.Module):
-    """Gauss-Newton steps onto the constraints. Gradients pass along them, and not across."""
+    """Gauss-Newton steps onto the constraints (cGM, Eq. 26). Gradients pass only along them."""
 
     allowed: Tensor
     values: Tensor

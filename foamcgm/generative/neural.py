@@ -6,15 +6,13 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from foamcgm.generative.generator import Arrays, Lesson
+from foamcgm.generative.generator import Arrays, Layers, Lesson
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.mixture import Mixture
 
 CALIBRATION_SAMPLES = 20_000
 LARGEST_GAIN = 300.0  # of one weak mode
 LEAST_VARIANCE = 0.25  # a decoder that keeps less has failed, and calibration must not hide that
-
-Layers = list[tuple[Array, Array]]  # weights (inputs, outputs) and biases
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Neural:
         return trained.calibrated(lesson.scores, rng), history
 
     def spread(self, unit: Array) -> Array:
-        return self.prior.spread(unit)
+        return self.prior.from_unit(unit)
 
     def decode(self, codes: Array) -> Array:
         values = codes

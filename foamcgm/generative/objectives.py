@@ -18,7 +18,10 @@ Descend = Callable[[int, Tensor], None]  # takes one step down a loss, with one 
 
 
 class Autoencoder(nn.Module):
-    """A last, non-affine batch normalisation gives the codes zero mean and unit variance."""
+    """A last, non-affine batch normalisation gives the codes zero mean and unit variance.
+
+    The loss is that of cGM, Eq. 10, squared.
+    """
 
     heads = 1
 
@@ -58,7 +61,10 @@ class Autoencoder(nn.Module):
 
 
 class Variational(Autoencoder):
-    """Maximises the evidence lower bound, with Gaussian noise of variance `noise / 4` in shapes."""
+    """Maximises the evidence lower bound (cGM, Eq. 14 to 16).
+
+    The shapes have Gaussian noise of variance `noise / 4`.
+    """
 
     heads = 2
 
@@ -72,7 +78,10 @@ class Variational(Autoencoder):
 
 
 class Adversarial(Autoencoder):
-    """A discriminator tells codes from draws of N(0, I), and the encoder learns to mislead it."""
+    """A discriminator tells codes from draws of N(0, I), and the encoder learns to mislead it.
+
+    cGM, Eq. 19, with the discriminator maximising E_prior log D + E_q log(1 - D).
+    """
 
     def __init__(self, lesson: Lesson, preset: Preset) -> None:
         super().__init__(lesson, preset)
@@ -96,7 +105,7 @@ class Adversarial(Autoencoder):
 
 
 class Equilibrium(Autoencoder):
-    """BEGAN: the discriminator is an autoencoder, and `decoder` is the generator.
+    """BEGAN (cGM, Eq. 21 to 23): the discriminator is an autoencoder, `decoder` the generator.
 
     The paper's generator is paid only for shapes that the discriminator rebuilds well, and one
     such shape is enough. Ours must also rebuild the training shapes from their codes.

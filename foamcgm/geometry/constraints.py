@@ -28,7 +28,7 @@ class Constraint(Protocol):
 
 @dataclass(frozen=True)
 class Linear:
-    """sum(rows[e] * coefficients) = target[e] for every equation e."""
+    """sum(rows[e] * coefficients) = target[e] for every equation e (cGM, Eq. 6)."""
 
     rows: Array  # (equations, functions, 3)
     target: Array | float = 0.0
@@ -45,7 +45,7 @@ def on_points(basis: ShapeBasis, weights: Array, change: Array | float = 0.0) ->
 
 
 def barycentre(surface: Surface, basis: ShapeBasis) -> Linear:
-    """The mean of the vertices stays where it is."""
+    """The mean of the vertices stays where it is (cGM, Eq. 35)."""
     mean = basis.functions.sum(axis=0) / len(surface.points) / surface.size
     return Linear(np.eye(3)[:, None, :] * mean[:, None])
 
@@ -61,12 +61,12 @@ def weighted_mean(
     along = np.asarray(direction, dtype=float)
     if along.shape != (3,) or not along.any():
         raise FoamcgmError("direction must be a vector that is not zero, such as (0 1 0).")
-    chosen = np.ones(len(surface.points), dtype=bool)
+    in_box = np.ones(len(surface.points), dtype=bool)
     if box is not None:
-        chosen = np.all(np.abs(box.local(surface.points) - 0.5) <= 0.5 + 1e-9, axis=1)
-    if not chosen.any():
+        in_box = np.all(np.abs(box.local(surface.points) - 0.5) <= 0.5 + 1e-9, axis=1)
+    if not in_box.any():
         raise FoamcgmError("the constraint's box holds no point of the patches.")
-    weights = np.outer(chosen / chosen.sum(), along / np.linalg.norm(along))
+    weights = np.outer(in_box / in_box.sum(), along / np.linalg.norm(along))
     return on_points(basis, weights[None] / surface.size, change / surface.size)
 
 

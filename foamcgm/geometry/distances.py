@@ -31,11 +31,11 @@ def in_the_volume(
     """How far cells move; how far across the gradients of the fields (cells, components); and
     how much they swell where those gradients are steep."""
     moving = cells.faces.touching(mask_of(morph.moved, points))
-    chosen = np.unique(cells.owner[moving])
-    if len(chosen) > MOST_CELLS:
-        chosen = np.sort(np.random.default_rng(0).choice(chosen, MOST_CELLS, replace=False))
-    outward, faces = _incidence(cells, chosen)
-    areas, volumes = geometry.face_areas[:, faces], geometry.volumes[chosen]
+    sampled = np.unique(cells.owner[moving])
+    if len(sampled) > MOST_CELLS:
+        sampled = np.sort(np.random.default_rng(0).choice(sampled, MOST_CELLS, replace=False))
+    outward, faces = _incidence(cells, sampled)
+    areas, volumes = geometry.face_areas[:, faces], geometry.volumes[sampled]
     polygons = cells.faces.take(faces)
     face_mean = sparse.csr_array(
         (np.repeat(1 / polygons.sizes, polygons.sizes), polygons.vertices, polygons.offsets),
@@ -47,7 +47,7 @@ def in_the_volume(
     swell = sum(fluxes) / volumes[:, None]
     forms = [sum(_form(move * np.sqrt(volumes)[:, None]) for move in moves)]
 
-    steepness = np.zeros((len(chosen), 3, 3))
+    steepness = np.zeros((len(sampled), 3, 3))
     for values in fields:
         gradients = _gradients(cells, outward, faces, areas, values) / volumes[:, None, None]
         tensor = gradients @ gradients.mT * volumes[:, None, None]
@@ -66,23 +66,23 @@ def _form(rows: Array) -> Array:
     return rows.T @ rows
 
 
-def _incidence(cells: Cells, chosen: Index) -> tuple[sparse.csr_array, Index]:
-    """(chosen, their faces): 1 where a face points out of the cell, else -1. And those faces."""
+def _incidence(cells: Cells, sampled: Index) -> tuple[sparse.csr_array, Index]:
+    """(sampled, their faces): 1 where a face points out of the cell, else -1. And those faces."""
     inner = len(cells.neighbour)
     sides = np.concatenate([cells.owner, cells.neighbour])
-    entries = np.flatnonzero(mask_of(chosen, cells.count)[sides])
+    entries = np.flatnonzero(mask_of(sampled, cells.count)[sides])
     is_owner = entries < len(cells.owner)
     faces, columns = np.unique(
         np.where(is_owner, entries, entries - len(sides) + inner), return_inverse=True
     )
-    signs, rows = np.where(is_owner, 1.0, -1.0), np.searchsorted(chosen, sides[entries])
-    return sparse.csr_array((signs, (rows, columns)), shape=(len(chosen), len(faces))), faces
+    signs, rows = np.where(is_owner, 1.0, -1.0), np.searchsorted(sampled, sides[entries])
+    return sparse.csr_array((signs, (rows, columns)), shape=(len(sampled), len(faces))), faces
 
 
 def _gradients(
     cells: Cells, outward: sparse.csr_array, faces: Index, areas: Array, values: Array
 ) -> Array:
-    """Volume times gradient (chosen, 3, components), by Gauss's theorem on the internal faces."""
+    """Volume times gradient (sampled, 3, components), by Gauss's theorem on the internal faces."""
     inner = faces[faces < len(cells.neighbour)]
     jumps = np.zeros((len(faces), values.shape[1]))
     jumps[: len(inner)] = (values[cells.neighbour[inner]] - values[cells.owner[inner]]) / 2

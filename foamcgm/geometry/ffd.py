@@ -30,7 +30,7 @@ class Ffd:
 
 
 def embed(surface: Surface, lattice: Lattice) -> Ffd:
-    """Evaluate the lattice's polynomials at the surface's points, once.
+    """Evaluate the lattice's polynomials at the surface's points, once (cGM, Eq. 2 to 5).
 
     Two layers of control points are pinned wherever the box cuts the surface, so the join keeps
     its tangent. Control points on either side of a mirror that halves the box move as a pair.

@@ -110,10 +110,10 @@ def share_below(heights: Array) -> tuple[Array, Array]:
         for sign, many in ((1, 1), (-1, 2))
     ]:
         # The corner that is alone on its side has a small triangle to itself.
-        tip, one, other = (heights[lone - step][cut] for step in range(3))
-        one, other = tip - one, tip - other
-        small = tip**2 / (one * other)
+        tip, first, second = (heights[lone - step][cut] for step in range(3))
+        first, second = tip - first, tip - second
+        small = tip**2 / (first * second)
         share[cut] += sign * small
-        slopes[lone][cut] = sign * (2 * tip / (one * other) - small / one - small / other)
-        slopes[lone - 1][cut], slopes[lone - 2][cut] = sign * small / one, sign * small / other
+        slopes[lone][cut] = sign * (2 * tip / (first * second) - small / first - small / second)
+        slopes[lone - 1][cut], slopes[lone - 2][cut] = sign * small / first, sign * small / second
     return share, slopes

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from foamcgm.geometry.surface import Surface
-from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.arrays import Array, Index
 
 AXES = "xyz"
 ALIGNED = 1 - 1e-9  # the cosine above which two directions count as the same
@@ -58,6 +58,12 @@ class Lattice:
     def counts(self) -> tuple[int, ...]:
         return self.reach.shape[:3]
 
+    def edges(self) -> Index:
+        """(edges, 2): neighbouring control points, numbered as they are when flattened."""
+        numbers = np.arange(np.prod(self.counts)).reshape(self.counts)
+        rows = (np.moveaxis(numbers, axis, 0) for axis in range(3))
+        return np.vstack([np.column_stack([row[:-1].ravel(), row[1:].ravel()]) for row in rows])
+
     def control_points(self) -> Array:
         """(nx, ny, nz, 3)"""
         steps = [np.linspace(0, 1, n) if n > 1 else np.array([0.5]) for n in self.counts]
@@ -65,7 +71,7 @@ class Lattice:
 
 
 def bernstein(position: Array, count: int) -> Array:
-    """The `count` Bernstein polynomials at positions (n,) in [0, 1] -> (n, count)."""
+    """The `count` Bernstein polynomials at positions (n,) in [0, 1] -> (n, count). cGM, Eq. 1."""
     index, t = np.arange(count), position[:, None]
     binomials = np.array([comb(count - 1, i) for i in range(count)], dtype=float)
     return binomials * t**index * (1 - t) ** index[::-1]

@@ -1,12 +1,17 @@
 """Point correspondence between two versions of one surface."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+
 import numpy as np
 
 from foamcgm.errors import FoamcgmError
+from foamcgm.geometry.polygons import Polygons
 from foamcgm.geometry.surface import Surface
 from foamcgm.numerics.arrays import Array
 
 SAME_POINT = 1e-6  # of the surface's size
+ROUNDING = 2e-7  # of the largest coordinate: what single precision loses
 FARTHEST = 0.5  # of the surface's size, as a root mean square: beyond it, no deformation
 
 
@@ -23,6 +28,30 @@ def matching_points(reference: Surface, other: Surface, name: str) -> Array:
             f"{reference.size:.3g} across. Bring them to the same units and position."
         )
     return points
+
+
+def own_displacements(forms: Sequence[Surface], points: Array, faces: Polygons) -> Array | None:
+    """How far the first form's points move in surfaces (shapes, points, 3) with these faces.
+
+    The other forms are the same surface with points added. None if the faces are those of none.
+    """
+    target = forms[0]
+    for form in forms:
+        with suppress(FoamcgmError):
+            found = [matching_points(form, Surface(shape, faces), "") for shape in points]
+            own = np.array(found)[:, : len(target.points)]
+            # Six digits may be all that files have, so a point that none of them moves stays.
+            in_place = np.isclose(own[0], target.points, rtol=1e-5, atol=1e-9 * target.size)
+            resting = np.all(own == own[0], axis=(0, 2)) & in_place.all(axis=1)
+            return (own - target.points) * ~resting[:, None]
+    return None
+
+
+def without_rounding(points: Array, undeformed: Array) -> Array:
+    """Displacements (shapes, points, 3), zero at points that only rounding has moved."""
+    moves = points - undeformed
+    moves[:, np.abs(moves).max(axis=(0, 2)) <= ROUNDING * np.abs(undeformed).max()] = 0
+    return moves
 
 
 def _renumbered(reference: Surface, other: Surface, name: str) -> Array:

@@ -19,7 +19,7 @@ RETREAT = (0.75, 0.5, 0.25)
 
 
 class Projector:
-    """Moves design variables, by the smallest steps, onto the constraints.
+    """Moves design variables, by the smallest steps, onto the constraints (cGM, Eq. 7 and 8).
 
     Linear constraints are solved once. Gauss-Newton steps for the others stay in their null space.
     """

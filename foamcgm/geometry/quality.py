@@ -1,25 +1,13 @@
 """Judges a morphed mesh against the mesh it came from."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from foamcgm.geometry.cells import TINY, CellGeometry, Cells, cell_geometry, dot
+from foamcgm.geometry.mesh_quality import MeshQuality
 from foamcgm.geometry.polygons import Polygons
 from foamcgm.numerics.arrays import Array, Index, Mask, mask_of, renumber
 
 SMALLEST_VOLUME_RATIO = 0.1
-
-
-@dataclass(frozen=True)
-class Quality:
-    """Of the cells that the morph touches."""
-
-    inverted: int  # faces and cells turned inside out that were sound before
-    non_orthogonality: float  # degrees
-    skewness: float
-    volume_ratio: float  # the smallest of morphed over unmorphed cell volume
-    fault: str | None  # why the mesh must not be solved on
 
 
 class QualityGate:
@@ -41,11 +29,11 @@ class QualityGate:
             cells, mask_of(moved, len(points))
         )
         self._sound, self._volumes, angle, skew = self._measure(points)
-        self.reference = Quality(0, angle, skew, 1.0, None)
+        self.reference = MeshQuality(0, angle, skew, 1.0, None)
         self.most_angle = non_orthogonality or max(70.0, min(angle + 10, (angle + 90) / 2), angle)
         self.most_skewness = skewness or max(4.0, 1.5 * skew)
 
-    def judge(self, points: Array) -> Quality:
+    def judge(self, points: Array) -> MeshQuality:
         """From all the mesh's morphed points (points, 3)."""
         sound, volumes, angle, skew = self._measure(points)
         valid = self._volumes > 0
@@ -61,7 +49,7 @@ class QualityGate:
             fault = f"skewness reaches {skew:.2f} (limit {self.most_skewness:.2f})"
         elif ratio < SMALLEST_VOLUME_RATIO:
             fault = f"a cell shrinks to {ratio:.1%} of its volume"
-        return Quality(inverted, angle, skew, ratio, fault)
+        return MeshQuality(inverted, angle, skew, ratio, fault)
 
     def _measure(self, all_points: Array) -> tuple[Mask, Array, float, float]:
         cells, inner = self._cells, len(self._cells.neighbour)
@@ -109,9 +97,9 @@ def _surroundings(cells: Cells, moved: Mask) -> tuple[Cells, Index, Mask, Mask]:
         sides = np.concatenate([cells.owner[faces], cells.neighbour[faces[:inner]]])
         return mask_of(sides, cells.count)
 
-    def faces_of(chosen: Mask) -> Mask:
-        faces = chosen[cells.owner]
-        faces[:inner] |= chosen[cells.neighbour]
+    def faces_of(cell_mask: Mask) -> Mask:
+        faces = cell_mask[cells.owner]
+        faces[:inner] |= cell_mask[cells.neighbour]
         return faces
 
     touched = cells_at(cells.faces.touching(moved))

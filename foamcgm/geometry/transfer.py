@@ -29,8 +29,10 @@ class Overlay:
     @classmethod
     def of(cls, source: Surface, points: Array, moves: Mask, target: Surface, samples: int) -> Self:
         """With the source at `points`. Samples stand for its faces, which may be of any shape."""
-        chosen = (source.to_corners @ moves.astype(float) > 0)[source.triangles].any(axis=1)
-        triangles = (source.to_corners @ points)[source.triangles[chosen]]
+        moving_triangles = (source.to_corners @ moves.astype(float) > 0)[source.triangles].any(
+            axis=1
+        )
+        triangles = (source.to_corners @ points)[source.triangles[moving_triangles]]
         normals, flatten = area_vectors(triangles), target.restraints.flatten
         if thin := target.restraints.slice:  # the caps of an extruded section are not part of it
             normals -= np.outer(normals @ thin.normal, thin.normal)

@@ -1,19 +1,20 @@
-"""The Jensen-Shannon distance between two samples of one number, and its noise floor."""
+"""The Jensen-Shannon distance between two samples of one number (cGM, Eq. 33), and its floor."""
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.distance import jensenshannon
 
 from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.comparison import Comparison
 
 BINS = 1024
 REPLICATES = 101
 
 
-def js_distance(one: Array, other: Array) -> float:
+def js_distance(first: Array, second: Array) -> float:
     """Between Gaussian kernel density estimates with Scott's bandwidth, in base 2: from 0 to 1."""
-    middle = one.mean()
-    samples = one - middle, other - middle
+    middle = first.mean()
+    samples = first - middle, second - middle
     widths = [sample.std(ddof=1) * len(sample) ** -0.2 for sample in samples]
     low = min(sample.min() - 4 * width for sample, width in zip(samples, widths, strict=True))
     high = max(sample.max() + 4 * width for sample, width in zip(samples, widths, strict=True))
@@ -41,3 +42,12 @@ def noise_floor(reference: Array, count: int) -> float:
         for _ in range(REPLICATES)
     ]
     return float(np.median(distances))
+
+
+def compare_samples(reference: Array, other: Array) -> Comparison:
+    return Comparison(
+        js_distance(reference, other),
+        noise_floor(reference, len(other)),
+        [float(reference.mean()), float(other.mean())],
+        [float(reference.std(ddof=1)), float(other.std(ddof=1))],
+    )

@@ -57,7 +57,7 @@ class Mixture:
                     candidates.append((free * np.log(count) - 2 * likelihoods.sum(), mixture))
         return min(candidates, key=lambda candidate: candidate[0])[1]
 
-    def spread(self, unit: Array) -> Array:
+    def from_unit(self, unit: Array) -> Array:
         """The first coordinate picks the component, and what is left of it is uniform again."""
         ends = np.cumsum(self.shares)
         which = np.minimum(np.searchsorted(ends, unit[:, 0]), len(ends) - 1)

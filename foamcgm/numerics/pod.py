@@ -1,4 +1,4 @@
-"""Proper orthogonal decomposition by the method of snapshots.
+"""Proper orthogonal decomposition by the method of snapshots (POD-mNVAE, Eq. 1 to 3).
 
 Snapshots are any sequence of equally long rows, so a list of memory maps works as well as a
 matrix. They are read in blocks and never copied whole.
@@ -32,7 +32,7 @@ class Pod:
     coefficients: Array  # (snapshots, rank)
 
     def expand(self, coefficients: Array) -> Array:
-        """(..., rank) -> (..., values)"""
+        """(..., rank) -> (..., values). POD-mNVAE, Eq. 6."""
         values = coefficients @ self.modes
         values += self.mean
         return values

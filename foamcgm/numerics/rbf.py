@@ -1,4 +1,7 @@
-"""Interpolation in space with Wendland's compactly supported C2 function."""
+"""Interpolation in space with Wendland's compactly supported C2 function.
+
+It is the interpolant of cGM, Eq. 27, without the affine part, which would move the far field.
+"""
 
 import numpy as np
 from scipy.linalg import solve
@@ -27,16 +30,16 @@ def smoothstep(position: Array) -> Array:
 def farthest_points(points: Array, most: int, spacing: float) -> tuple[Index, float]:
     """An evenly spread subset of points (n, d), and the largest distance from a point to it.
 
-    Stops at `most` points, or when every point is within `spacing` of a chosen one.
+    Stops at `most` points, or when every point is within `spacing` of a picks one.
     """
-    chosen = [0]
+    picks = [0]
     squared = np.full(len(points), np.inf)
     while True:
-        np.minimum(squared, cdist(points[chosen[-1:]], points, "sqeuclidean")[0], out=squared)
+        np.minimum(squared, cdist(points[picks[-1:]], points, "sqeuclidean")[0], out=squared)
         farthest = int(squared.argmax())
-        if len(chosen) == most or squared[farthest] <= spacing**2:
-            return np.array(chosen), float(np.sqrt(squared[farthest]))
-        chosen.append(farthest)
+        if len(picks) == most or squared[farthest] <= spacing**2:
+            return np.array(picks), float(np.sqrt(squared[farthest]))
+        picks.append(farthest)
 
 
 def interpolate(centres: Array, values: Array, targets: Array, radius: float) -> Array:

@@ -10,6 +10,8 @@ from foamcgm.numerics.arrays import Array, Mask
 
 STEP = 1e-4
 MOST_ITERATIONS = 60
+PRECISION = 1.04  # of a bisection, as a factor
+SMALLEST_FACTOR = 1e-4
 
 
 def constrained_minimum(
@@ -50,3 +52,18 @@ def non_dominated(costs: Array) -> Mask:
     """Which rows of (n, objectives) no other row beats in one and equals or beats in all."""
     no_worse = np.all(costs[:, None] <= costs, axis=2)
     return ~np.any(no_worse & ~no_worse.T, axis=0)
+
+
+def largest_passing(passes: Callable[[float], bool], high: float) -> float:
+    """The largest factor up to `high` that passes, by bisection on a logarithmic scale."""
+    if high == 0 or passes(high):
+        return high
+    low = high / 2
+    while not passes(low):
+        if low < SMALLEST_FACTOR:
+            return 0.0
+        low, high = low / 2, low
+    while high > PRECISION * low:
+        middle = (low * high) ** 0.5
+        low, high = (middle, high) if passes(middle) else (low, middle)
+    return low

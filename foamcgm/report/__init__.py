@@ -1,1 +1,1 @@
-"""Pages and pictures, from tables and arrays: the report and the live view."""
+"""Text, pages and pictures, from tables and arrays: the terminal, the report and the live view."""

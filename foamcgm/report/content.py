@@ -1,24 +1,17 @@
 """What a report holds, whichever way it is drawn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from foamcgm.numerics.arrays import Array, Index
+from foamcgm.report.blocks import Table, Text
 
 COLOURS = ("#1f6fb2", "#e07b00", "#2a9158", "#c23b3b", "#7a5bb5", "#8a6248", "#c9559f", "#5c6b73")
 GUIDE = "#8c8c8c"
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[object]]
-    folded: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,17 +76,11 @@ class Scene:
         return np.array([everything.min(axis=0), everything.max(axis=0)])
 
 
-@dataclass(frozen=True)
-class Text:
-    text: str
-    verbatim: bool = False
-
-
 Block = Table | Chart | Scene | Text
 
 
 @dataclass(frozen=True)
-class Section:
+class Chapter:
     title: str
     blocks: Sequence[Block]
 
@@ -102,3 +89,8 @@ def usual_range(values: Array) -> tuple[float, float]:
     """Leaves out the few extreme cells that would take all the colours."""
     low, high = np.quantile(values, [0.005, 0.995])
     return (float(low), float(high)) if high > low else (float(values.min()), float(values.max()))
+
+
+def with_one_range(layers: list[Layer]) -> list[Layer]:
+    limits = min(layer.range[0] for layer in layers), max(layer.range[1] for layer in layers)
+    return [replace(layer, limits=limits) for layer in layers]

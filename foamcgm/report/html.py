@@ -10,7 +10,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from numpy.typing import ArrayLike
 from plotly.offline import get_plotlyjs
 
-from foamcgm.report.content import COLOURS, GUIDE, Chart, Layer, Scene, Section, Series
+from foamcgm.report.blocks import cell_text
+from foamcgm.report.content import COLOURS, GUIDE, Chapter, Chart, Layer, Scene, Series
 
 MOST_ROWS = 200  # on the page; the CSV file has all
 
@@ -26,14 +27,14 @@ def render(page: str, **values: Any) -> str:
     return _pages.get_template(page).render(plotly=get_plotlyjs(), **values)
 
 
-def report_page(title: str, answer: Sequence[str], sections: Sequence[Section]) -> str:
+def report_page(title: str, answer: Sequence[str], sections: Sequence[Chapter]) -> str:
     return render(
         "report.html",
         title=title,
         answer=answer,
         sections=sections,
         kind=lambda block: type(block).__name__,
-        cell=lambda value: f"{value:.5g}" if isinstance(value, float) else value,
+        cell=cell_text,
         chart_data=chart_data,
         scene_data=scene_data,
         most_rows=MOST_ROWS,
@@ -52,8 +53,8 @@ def plain(text: str) -> str:
 
 
 def chart_data(chart: Chart) -> dict[str, Any]:
-    coloured = [one for one in chart.series if one.style != "guide"]
-    guides = [_trace(one, GUIDE) for one in chart.series if one.style == "guide"]
+    coloured = [series for series in chart.series if series.style != "guide"]
+    guides = [_trace(series, GUIDE) for series in chart.series if series.style == "guide"]
     return {
         "traces": guides + [_trace(s, COLOURS[i % len(COLOURS)]) for i, s in enumerate(coloured)],
         "x": plain(chart.x_name),

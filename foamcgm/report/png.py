@@ -27,18 +27,20 @@ def save_chart(chart: Chart, path: Path) -> None:
         "steps": {"drawstyle": "steps-mid"},
         "guide": {"color": GUIDE, "linestyle": "--"},
     }
-    for one in chart.series:
+    for series in chart.series:
         bars = (
             None
-            if one.below is None
-            else np.array([one.below, one.below if one.above is None else one.above])
+            if series.below is None
+            else np.array([series.below, series.below if series.above is None else series.above])
         )
-        axes.errorbar(one.x, one.y, bars, label=one.name, elinewidth=0.6, **styles[one.style])
+        axes.errorbar(
+            series.x, series.y, bars, label=series.name, elinewidth=0.6, **styles[series.style]
+        )
     if chart.logarithmic:
         axes.set_yscale("log")
         axes.yaxis.set_major_formatter("{x:.0e}")
         axes.tick_params(which="minor", labelleft=False)
-    if sum(bool(one.name) for one in chart.series) > 1:
+    if sum(bool(series.name) for series in chart.series) > 1:
         axes.legend(frameon=False)
     axes.grid(alpha=0.25)
     figure.savefig(path)

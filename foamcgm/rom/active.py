@@ -9,7 +9,7 @@ import numpy as np
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.pod import gram_spectrum
 from foamcgm.rom.kernels import Gpr
-from foamcgm.rom.regressor import Inputs
+from foamcgm.rom.regressor import Inputs, Traits
 
 REPLICATES = 100
 STEP = 1e-3
@@ -38,7 +38,10 @@ def gradients_of(function: Callable[[Array], Array], points: Array) -> Array:
 def active_subspace(
     gradients: Array, replicates: int = REPLICATES, seed: int = 0
 ) -> ActiveSubspace:
-    """From gradients (samples, variables), or (samples, values, variables) of a vector function."""
+    """From gradients (samples, variables), or (samples, values, variables) of a vector function.
+
+    cGM, Eq. 30 and 31, with the matrix read as E[gradient gradient^T].
+    """
     gradients = gradients.reshape(len(gradients), -1, gradients.shape[-1])
     products = gradients.mT @ gradients
 
@@ -66,12 +69,12 @@ def active_subspace(
 
 @dataclass(frozen=True)
 class ActiveGpr(Gpr):
-    """A response surface: a Gaussian process on the active subspace of a first, full one.
+    """A response surface (cGM, Eq. 32): a Gaussian process on a full one's active subspace.
 
     As a regressor, it finds the subspace anew in each fold, so its validation is honest.
     """
 
-    FOLDS: ClassVar[int] = 8
+    TRAITS: ClassVar = Traits(folds=8)
 
     reduction: Array  # (input columns, dimension)
 

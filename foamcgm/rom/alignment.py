@@ -12,11 +12,11 @@ from scipy.spatial.distance import cdist
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array, Index, Mask
-from foamcgm.rom.cycles import DECAYING, IRREGULAR, PERIODIC, Rhythm
+from foamcgm.rom.cycles import DECAYING, IRREGULAR, PERIODIC, Periodicity
 
 IN_STEP = 0.02  # cycles that runs may drift apart over the window and still share a period
 IN_PHASE = 0.25  # cycles
-FAINT = 1e-3  # of the liveliest run's fluctuation
+FAINT = 1e-3  # of the largest fluctuation of a run
 MOST_PHASES = 256
 
 
@@ -27,33 +27,36 @@ class Clock(NamedTuple):
     phase: float
 
 
-def regimes_of(rhythms: Sequence[Rhythm], align: str) -> dict[str, Index]:
+def regimes_of(periodicities: Sequence[Periodicity], align: str) -> dict[str, Index]:
     """The runs of each regime, the largest first. Only runs of one regime may be blended."""
-    liveliest = max(rhythm.size for rhythm in rhythms)
-    kinds = np.array([r.regime if r.size > FAINT * liveliest else DECAYING for r in rhythms])
-    periods = [r.period or 0 for r, kind in zip(rhythms, kinds, strict=True) if kind == PERIODIC]
-    for run, rhythm in enumerate(rhythms):
+    largest = max(periodicity.size for periodicity in periodicities)
+    kinds = np.array([r.regime if r.size > FAINT * largest else DECAYING for r in periodicities])
+    periods = [
+        r.period or 0 for r, kind in zip(periodicities, kinds, strict=True) if kind == PERIODIC
+    ]
+    for run, periodicity in enumerate(periodicities):
         # A forced flow may repeat less well in one run than in the next, at the same period.
-        alike = periods and np.allclose(periods, rhythm.period or 0, rtol=0.01)
-        if kinds[run] == IRREGULAR and (alike or (align == "phase" and rhythm.period)):
+        alike = periods and np.allclose(periods, periodicity.period or 0, rtol=0.01)
+        if kinds[run] == IRREGULAR and (alike or (align == "phase" and periodicity.period)):
             kinds[run] = PERIODIC
     if len(set(kinds)) > 1 and (align == "time" or PERIODIC not in kinds):
-        return {IRREGULAR: np.arange(len(rhythms))}
+        return {IRREGULAR: np.arange(len(periodicities))}
     groups = {str(kind): np.flatnonzero(kinds == kind) for kind in np.unique(kinds)}
     return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
 
 
-def clocks_of(rhythms: Sequence[Rhythm], values: Array) -> list[Clock]:
+def clocks_of(periodicities: Sequence[Periodicity], values: Array) -> list[Clock]:
     """Of periodic runs with inputs `values`. Each phase is within half a cycle of a neighbour's."""
     distances = cdist(values, values) + 1e-6  # a zero would be no edge at all
     order, parents = breadth_first_order(minimum_spanning_tree(distances), 0, directed=False)
-    fundamentals = np.array([r.fundamental / np.linalg.norm(r.fundamental) for r in rhythms])
+    fundamentals = np.array([r.fundamental / np.linalg.norm(r.fundamental) for r in periodicities])
     common = np.linalg.svd(fundamentals, full_matrices=False).Vh[0]
     phases = np.angle(fundamentals @ common.conj()) / (2 * np.pi)
     for run in order[1:]:
         phases[run] -= round(phases[run] - phases[parents[run]])
     return [
-        Clock(1 / (r.period or math.nan), p) for r, p in zip(rhythms, phases.tolist(), strict=True)
+        Clock(1 / (r.period or math.nan), p)
+        for r, p in zip(periodicities, phases.tolist(), strict=True)
     ]
 
 

@@ -25,7 +25,7 @@ STILL = 1e-7  # of a signal's size: a fluctuation below it is rounding
 
 
 @dataclass(frozen=True)
-class Rhythm:
+class Periodicity:
     regime: str
     period: float | None  # of the strongest oscillation, even where that does not last
     fundamental: NDArray[np.complexfloating[Any]]  # (channels,): its amplitudes at time zero
@@ -112,12 +112,12 @@ def statistic_of(name: str, times: Array, values: Array) -> float:
     """Of one channel. A signal that does not oscillate has the frequency zero."""
     if name in ("min", "max", "last"):
         return float({"min": values.min(), "max": values.max(), "last": values[-1]}[name])
-    rhythm = Rhythm.of(times, values[:, None])
+    periodicity = Periodicity.of(times, values[:, None])
     if name == "frequency":
-        return 1 / rhythm.period if rhythm.period else 0.0
+        return 1 / periodicity.period if periodicity.period else 0.0
     if name == "amplitude":
-        return _amplitude(times, values, rhythm.cycle)
-    weights = mean_weights(times, rhythm.cycle)
+        return _amplitude(times, values, periodicity.cycle)
+    weights = mean_weights(times, periodicity.cycle)
     mean = float(weights @ values)
     return mean if name == "mean" else math.sqrt(weights @ (values - mean) ** 2)
 

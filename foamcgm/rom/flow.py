@@ -22,12 +22,13 @@ class Basis:
     modes: Array  # (rank, values), in single precision
 
     def expand(self, coefficients: Array) -> Array:
+        """(times, rank) -> (times, values). POD-mNVAE, Eq. 15."""
         modes = self.modes[: coefficients.shape[1]]
         return self.mean + coefficients[:, : len(modes)].astype(np.float32) @ modes
 
 
 @dataclass(frozen=True)
-class Course:
+class QuantityModel:
     """One quantity in one regime. Sizes are root mean square lengths of a snapshot."""
 
     trajectories: Trajectories
@@ -42,7 +43,8 @@ class Regime:
     runs: Index
     alignment: Alignment | None  # None if it has too few runs to learn from
     clock: tuple[Trajectories, ...]  # the frequency and the phase, if it is aligned by phase
-    courses: dict[str, Course]
+    quantities: dict[str, QuantityModel]
+    clock_methods: tuple[str, ...] = ()  # the names of the clock's regressors
 
 
 @dataclass(frozen=True)
@@ -72,17 +74,17 @@ class Forecast:
         """Outside the window it grows by what fails to repeat. An error of timing is not in it."""
         inside = self.alignment.covers(times).all()
         return math.hypot(
-            self.errors[name], self.regime.courses[name].cycle_to_cycle * (not inside)
+            self.errors[name], 0.0 if inside else self.regime.quantities[name].cycle_to_cycle
         )
 
     def deviation(self, name: str, times: Array) -> Array:
         """(values,): the standard deviation of the error, over these times."""
-        return self.error(name, times) * self.regime.courses[name].pattern
+        return self.error(name, times) * self.regime.quantities[name].pattern
 
     def refuse_unknown(self, name: str, times: Array) -> None:
-        alignment, course = self.alignment, self.regime.courses[name]
+        alignment, quantity = self.alignment, self.regime.quantities[name]
         outside = times[~alignment.covers(times)]
-        repeats = self.period and course.cycle_to_cycle <= MOST_APERIODIC * course.fluctuation
+        repeats = self.period and quantity.cycle_to_cycle <= MOST_APERIODIC * quantity.fluctuation
         if len(outside) and not repeats:
             raise FoamcgmError(
                 f"time {outside[-1]:g} lies outside the runs' window, {alignment.start:g} to "
@@ -123,12 +125,12 @@ class Flow:
             clock = Clock(*(part.predict(point).item() for part in regime.clock))
             if clock.frequency <= 0:
                 raise FoamcgmError("so far from the runs, the frequency comes out below zero.")
-        courses = {name: course.trajectories for name, course in regime.courses.items()}
+        quantities = {name: quantity.trajectories for name, quantity in regime.quantities.items()}
         return Forecast(
             regime,
             regime.alignment,
             clock,
             self.bases,
-            {name: course.predict(point) for name, course in courses.items()},
-            {name: course.error(point) for name, course in courses.items()},
+            {name: quantity.predict(point) for name, quantity in quantities.items()},
+            {name: quantity.error(point) for name, quantity in quantities.items()},
         )

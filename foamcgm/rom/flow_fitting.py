@@ -10,19 +10,20 @@ from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array, Index
 from foamcgm.numerics.pod import Pod, gram_spectrum, leading_pod
 from foamcgm.rom.alignment import Alignment, Clock, clocks_of, regimes_of
-from foamcgm.rom.cycles import PERIODIC, Rhythm
-from foamcgm.rom.flow import NO_CLOCK, Basis, Course, Flow, Forecast, Regime
+from foamcgm.rom.cycles import PERIODIC, Periodicity
+from foamcgm.rom.flow import NO_CLOCK, Basis, Flow, Forecast, QuantityModel, Regime
 from foamcgm.rom.kernels import Gpr, Rbf
-from foamcgm.rom.regressor import Inputs
+from foamcgm.rom.regressor import Inputs, Methods
+from foamcgm.rom.score import Score
 from foamcgm.rom.spline import Spline
-from foamcgm.rom.surrogate import FEWEST_DESIGNS, Score
-from foamcgm.rom.trajectories import MOST_RANK, LeftOut, Methods, fit_trajectories
+from foamcgm.rom.surrogate import FEWEST_DESIGNS
+from foamcgm.rom.trajectories import MOST_RANK, LeftOut, fit_trajectories
 from foamcgm.rom.validation import folds_of
 
 # More modes are found than are kept, so that the projection floor of a run left out is a true one.
 SPARE_MODES = 1.5
 MOST_MODE_VALUES = 1 << 28  # a gigabyte
-PAPER_ENERGY = 0.999
+PAPER_ENERGY = 0.999  # the accumulated energy ratio of POD-mNVAE, Eq. 4
 CLOCK_METHODS: Methods = {"spline": Spline, "rbf": Rbf, "gpr": Gpr}
 
 
@@ -39,10 +40,14 @@ class _Group:
 
 
 class FlowFitter:
-    """`times` and `rhythms` are each run's, of the signal that sets the pace."""
+    """`times` and `periodicities` are each run's, of the signal that sets the pace."""
 
     def __init__(
-        self, inputs: Inputs, times: Sequence[Array], rhythms: Sequence[Rhythm], align: str = "auto"
+        self,
+        inputs: Inputs,
+        times: Sequence[Array],
+        periodicities: Sequence[Periodicity],
+        align: str = "auto",
     ) -> None:
         self.inputs = inputs
         self._pods: dict[str, Basis] = {}
@@ -52,10 +57,10 @@ class FlowFitter:
                 runs,
                 inputs.take(runs),
                 [times[r] for r in runs],
-                [rhythms[r] for r in runs],
+                [periodicities[r] for r in runs],
                 align,
             )
-            for name, runs in regimes_of(rhythms, align).items()
+            for name, runs in regimes_of(periodicities, align).items()
         ]
         self._learnt = [group for group in self._groups if group.regime.alignment]
         if not self._learnt:
@@ -123,12 +128,17 @@ class FlowFitter:
 
 
 def _group(
-    name: str, runs: Index, inputs: Inputs, times: list[Array], rhythms: list[Rhythm], align: str
+    name: str,
+    runs: Index,
+    inputs: Inputs,
+    times: list[Array],
+    periodicities: list[Periodicity],
+    align: str,
 ) -> _Group:
     regime, idle = Regime(name, runs, None, (), {}), [NO_CLOCK] * len(runs)
     if len(folds_of(inputs.values)) < FEWEST_DESIGNS:
         return _Group(regime, inputs, idle, idle)
-    clocks = clocks_of(rhythms, inputs.values) if name == PERIODIC else None
+    clocks = clocks_of(periodicities, inputs.values) if name == PERIODIC else None
     alignment = Alignment.of(times, clocks, align)
     if not (clocks and alignment.by_phase):
         return _Group(replace(regime, alignment=alignment), inputs, idle, idle)
@@ -137,7 +147,9 @@ def _group(
         for part in np.array(clocks).T
     ]
     frequencies, phases = (check.trajectories.ravel().tolist() for _, _, check in fits)
-    regime = replace(regime, alignment=alignment, clock=tuple(fitted for fitted, _, _ in fits))
+    clock = tuple(fitted for fitted, _, _ in fits)
+    methods = tuple(score.method for _, score, _ in fits)
+    regime = replace(regime, alignment=alignment, clock=clock, clock_methods=methods)
     return _Group(regime, inputs, clocks, list(map(Clock, frequencies, phases)))
 
 
@@ -166,11 +178,11 @@ def _learn(
         group.inputs, trajectories, methods, rank, np.array(lost), size
     )
     group.left_out[name] = check
-    group.regime.courses[name] = Course(
+    group.regime.quantities[name] = QuantityModel(
         fitted,
         _pattern(check.trajectories - trajectories, pod.modes),
         math.sqrt(trajectories.var(axis=1).sum(axis=1).mean()),
-        math.sqrt(np.mean([alignment.cycle_to_cycle(one) for one in trajectories])),
+        math.sqrt(np.mean([alignment.cycle_to_cycle(run) for run in trajectories])),
     )
 
 

@@ -13,7 +13,7 @@ from scipy.linalg import lapack, solve_triangular
 from scipy.optimize import minimize
 
 from foamcgm.numerics.arrays import Array, Index
-from foamcgm.rom.regressor import Inputs
+from foamcgm.rom.regressor import Inputs, Traits
 
 CONSTANT = 10.0
 BAND_STARTS = (0, 1, 4)  # leading modes vary more smoothly than later ones, so are tuned apart
@@ -92,11 +92,11 @@ class KernelRegressor:
         for index, band in enumerate(_bands(targets.shape[1])):
             part = targets[:, band]
             known = start is not None and index < len(start.settings)
-            chosen = start.settings[index] if start and known else prior
+            tuned = start.settings[index] if start and known else prior
             if part.any() and not (known and len(targets) > MOST_RUNS_TO_RETUNE):
-                chosen = cls._tune(products, part / np.abs(part).max(), chosen, prior)
-            factor = _cholesky(cls._matrix(products, chosen)[0])
-            settings.append(chosen)
+                tuned = cls._tune(products, part / np.abs(part).max(), tuned, prior)
+            factor = _cholesky(cls._matrix(products, tuned)[0])
+            settings.append(tuned)
             factors.append(factor)
             weights.append(lapack.dpotrs(factor, part, lower=True)[0])
             scales.append(np.vdot(weights[-1], part) / len(part))
@@ -183,6 +183,7 @@ class KernelRegressor:
 class Rbf(KernelRegressor):
     """Inverse multiquadrics with a linear trend, tuned by leave-one-out error."""
 
+    TRAITS: ClassVar = Traits(auto=lambda problem: True)
     TERMS: ClassVar = {linear: 0.0, inverse_multiquadric: -2.0}
     NOISE = -12.0
     loss = staticmethod(leave_one_out)
@@ -191,6 +192,7 @@ class Rbf(KernelRegressor):
 class Gpr(KernelRegressor):
     """A Gaussian process, tuned by marginal likelihood."""
 
+    TRAITS: ClassVar = Traits(auto=lambda problem: True)
     TERMS: ClassVar = {linear: 0.0, quadratic: -4.0, gaussian: -3.0, matern: -6.0}
     NOISE = -8.0
 

@@ -12,7 +12,7 @@ from torch.nn.utils.parametrizations import spectral_norm
 
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.training import training_device
-from foamcgm.rom.recipe import GROUP, Recipe
+from foamcgm.rom.hyperparameters import GROUP, Hyperparameters
 
 RUNG = 2  # latent channels at each level below the top
 START_LOG_DEVIATION = -7.0
@@ -22,16 +22,19 @@ WHITENING_FLOOR = 1e-4  # of the codes' total variance
 
 
 class Level(nn.Module):
-    """A block up, a block down, and the latent variables on the rung between them."""
+    """A block up, a block down, and the latent variables on the rung between them.
 
-    def __init__(self, below: int, width: int, stride: int, recipe: Recipe) -> None:
+    Prior and posterior factorise as in POD-mNVAE, Eq. 8 and 9, with inference running top-down.
+    """
+
+    def __init__(self, below: int, width: int, stride: int, settings: Hyperparameters) -> None:
         super().__init__()
         up = spectral_norm(nn.Conv1d(below, width, stride + 2, stride, padding=1))
         self.back = nn.ConvTranspose1d(width, below, stride + 2, stride, padding=1)
         spectral_norm(self.back)
         self.up, self.down = (
-            nn.Sequential(nn.LeakyReLU(recipe.slope), nn.Dropout(rate), convolution)
-            for rate, convolution in zip(recipe.dropout, (up, self.back), strict=True)
+            nn.Sequential(nn.LeakyReLU(settings.slope), nn.Dropout(rate), convolution)
+            for rate, convolution in zip(settings.dropout, (up, self.back), strict=True)
         )
         self.prior, self.posterior = (nn.Conv1d(width, 2 * RUNG, 1) for _ in range(2))
         self.merge = nn.Conv1d(RUNG, width, 1)
@@ -58,19 +61,19 @@ class Level(nn.Module):
 
 
 class Ladder(nn.Module):
-    def __init__(self, length: int, recipe: Recipe) -> None:
+    def __init__(self, length: int, settings: Hyperparameters) -> None:
         super().__init__()
-        sizes = zip((GROUP, *recipe.filters), recipe.filters, recipe.strides, strict=False)
-        self.levels = [Level(*size, recipe) for size in sizes]
+        sizes = zip((GROUP, *settings.filters), settings.filters, settings.strides, strict=False)
+        self.levels = [Level(*size, settings) for size in sizes]
         self.registered = nn.ModuleList(self.levels)
-        self.top_shape = recipe.filters[-1], length // math.prod(recipe.strides)
-        self.to_code = nn.Linear(math.prod(self.top_shape), 2 * recipe.latent)
-        self.from_code = nn.Linear(recipe.latent, math.prod(self.top_shape))
+        self.top_shape = settings.filters[-1], length // math.prod(settings.strides)
+        self.to_code = nn.Linear(math.prod(self.top_shape), 2 * settings.latent)
+        self.from_code = nn.Linear(settings.latent, math.prod(self.top_shape))
         for weights in self.from_code.parameters():
             nn.init.zeros_(weights)
         for level in self.levels if len(self.levels) > MOST_PLAIN_LEVELS else ():
             level.open_up()
-        self.pole = recipe.pole
+        self.pole = settings.pole
         self.centre = self.whitening = torch.empty(0)
 
     def encode(self, signal: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
@@ -121,57 +124,70 @@ class Ladder(nn.Module):
         return [array.detach().cpu().numpy() for pair in pairs for array in pair]
 
 
-def train(scaled: Array, ranges: Array, recipe: Recipe) -> tuple[Array, list[Array]]:
+def train(scaled: Array, ranges: Array, settings: Hyperparameters) -> tuple[Array, list[Array]]:
     """From normalised trajectories (runs, times, modes): the runs' codes, and the decoders."""
-    padding = -scaled.shape[1] % math.prod(recipe.strides)
+    padding = -scaled.shape[1] % math.prod(settings.strides)
     signals = np.pad(scaled, ((0, 0), (0, padding), (0, 0)), mode="edge").transpose(0, 2, 1)
-    weights = ranges**2 if recipe.by_energy else 1.0 * (ranges > 0)
+    weights = ranges**2 if settings.by_energy else 1.0 * (ranges > 0)
     codes, decoders = [], []
-    with training_device(max(recipe.filters)) as device:
+    with training_device(max(settings.filters)) as device:
         for first in range(0, len(weights), GROUP):
             part = slice(first, first + GROUP)
             data, weight = (
                 torch.tensor(np.ascontiguousarray(array), dtype=torch.float32, device=device)
                 for array in (signals[:, part], weights[part] / weights[part].sum())
             )
-            ladder = Ladder(data.shape[-1], recipe).to(device)
+            ladder = Ladder(data.shape[-1], settings).to(device)
             _descend(
-                ladder, data, weight, recipe, recipe.epochs_for(weights[part].sum() / weights.sum())
+                ladder,
+                data,
+                weight,
+                settings,
+                settings.epochs_for(weights[part].sum() / weights.sum()),
             )
             with torch.no_grad():
-                codes.append(_search(ladder.eval(), data, weight, recipe.searches).cpu().numpy())
+                codes.append(_search(ladder.eval(), data, weight, settings.searches).cpu().numpy())
                 decoders.append(ladder.decoder_arrays())
     return np.stack(codes, axis=1), [np.stack(arrays) for arrays in zip(*decoders, strict=True)]
 
 
 def kl_weight(progress: float) -> float:
-    """The share of its final value. Early on, the network is all but a plain autoencoder."""
+    """The share of its final value. Early on, the network is all but a plain autoencoder.
+
+    POD-mNVAE, Eq. 12, with a ramp in place of its jump.
+    """
     first, last = ANNEALING
     return max(1e-4, min(1.0, (progress - first) / (last - first)))
 
 
-def _descend(ladder: Ladder, data: Tensor, weight: Tensor, recipe: Recipe, epochs: int) -> None:
-    optimiser = torch.optim.Adam(ladder.parameters(), recipe.rate, betas=(0.9, 0.99), fused=True)
+def _descend(
+    ladder: Ladder, data: Tensor, weight: Tensor, settings: Hyperparameters, epochs: int
+) -> None:
+    """Minimises the squared error plus each level's KL divergence (POD-mNVAE, Eq. 10 and 11)."""
+    optimiser = torch.optim.Adam(ladder.parameters(), settings.rate, betas=(0.9, 0.99), fused=True)
     for epoch in range(epochs):
         progress = epoch / epochs
         schedule = min(20 * progress + 0.01, 1, 2 - 2 * progress)
-        optimiser.param_groups[0]["lr"] = recipe.rate * schedule
-        if progress >= recipe.dropout_until:
+        optimiser.param_groups[0]["lr"] = settings.rate * schedule
+        if progress >= settings.dropout_until:
             for layer in ladder.modules():
                 layer.training &= not isinstance(layer, nn.Dropout)
         seen, mean, log_deviation = ladder.encode(data)
         ladder.whiten(mean)
         # A prediction has the top code alone, so every other step must do without the rungs.
         decoded, divergence = ladder.decode(_draw(mean, log_deviation), None if epoch % 2 else seen)
-        divergence = divergence + _divergence(mean - recipe.pole, log_deviation)
-        loss = _error(decoded, data, weight) + recipe.beta * kl_weight(progress) * divergence
+        divergence = divergence + _divergence(mean - settings.pole, log_deviation)
+        loss = _error(decoded, data, weight) + settings.beta * kl_weight(progress) * divergence
         optimiser.zero_grad()
         loss.mean().backward()  # type: ignore[no-untyped-call]
         optimiser.step()
 
 
 def _search(ladder: Ladder, data: Tensor, weight: Tensor, draws: int) -> Tensor:
-    """For each run, the code that decodes best: the posterior's mean, or a draw from it."""
+    """For each run, the code that decodes best: the posterior's mean, or a draw from it.
+
+    POD-mNVAE, Algorithm 2.
+    """
     _, mean, log_deviation = ladder.encode(data)
     ladder.whiten(mean)
     best, least = mean, _error(ladder.decode(mean)[0], data, weight)

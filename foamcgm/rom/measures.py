@@ -49,7 +49,7 @@ def discrepancy(
     moving = _lengths(swings) > 0
     peaks = _lengths(np.ptp(ours, axis=0) - swings)[moving] / _lengths(swings)[moving]
     true_period, period = (
-        find_period(times, one.reshape(len(times), -1)) for one in (theirs, ours)
+        find_period(times, signal.reshape(len(times), -1)) for signal in (theirs, ours)
     )
     return Discrepancy(
         l2=_ratio(sums[0], sums[1]) ** 0.5,
@@ -61,7 +61,7 @@ def discrepancy(
     )
 
 
-def liveliest(truth: Array) -> Index:
+def most_fluctuating(truth: Array) -> Index:
     """Probes spread evenly through the tenth of the places that fluctuate most."""
     mean = truth.mean(axis=0)
     squares = sum(np.sum((truth[part] - mean) ** 2, axis=(0, 2)) for part in time_blocks(truth))

@@ -11,8 +11,8 @@ import numpy as np
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array, Index, offsets_of
-from foamcgm.rom.recipe import GROUP, PAPER, TUNED, Recipe
-from foamcgm.rom.regressor import Inputs
+from foamcgm.rom.hyperparameters import GROUP, PAPER, TUNED, Hyperparameters
+from foamcgm.rom.regressor import Inputs, Traits
 from foamcgm.rom.simplex import distinct, simplex_weights
 
 MOST_INPUTS = 3
@@ -23,10 +23,15 @@ NEARLY_PARALLEL = 1e-4  # the sine of an angle
 class Mnvae:
     """Its targets keep their axes: (runs, times, modes)."""
 
-    RECIPE: ClassVar[Recipe] = TUNED
-    TRAJECTORIES: ClassVar[bool] = True
-    INTERPOLATES_ONLY: ClassVar[bool] = True
-    TRUNCATION: ClassVar[float] = 0.3  # its error is larger than a spline's, and modes cost time
+    HYPERPARAMETERS: ClassVar[Hyperparameters] = TUNED
+    TRAITS: ClassVar = Traits(
+        auto=lambda problem: problem.trajectories and problem.columns <= MOST_INPUTS,
+        paper="mnvae-paper",
+        trajectories=True,
+        interpolates_only=True,
+        truncation=0.3,  # its error is larger than a spline's, and modes cost time
+        stand_in=lambda: _BriefMnvae,
+    )
 
     values: Array  # (designs, columns)
     codes: Array  # (designs, groups, latent)
@@ -54,15 +59,10 @@ class Mnvae:
         ranges = np.where(ranges > 0, ranges, ranges.max() * 1e-9 or 1.0)
         padding = (0, -len(ranges) % GROUP)
         scaled = np.pad((targets - centres) / ranges, ((0, 0), (0, 0), padding))
-        codes, arrays = train(scaled, np.pad(ranges, padding), cls.RECIPE)
+        codes, arrays = train(scaled, np.pad(ranges, padding), cls.HYPERPARAMETERS)
         shapes = np.array([array.shape for array in arrays])
         flat = np.concatenate([array.ravel() for array in arrays])
         return cls(values, codes, centres, ranges, shapes, flat)
-
-    @classmethod
-    def for_comparison(cls) -> type["Mnvae"]:
-        """What stands in while several methods are compared, most of which will be dropped."""
-        return _Trial if cls is Mnvae else cls
 
     def predict(self, values: Array) -> Array:
         """(designs, columns) -> (designs, times, modes)"""
@@ -91,24 +91,25 @@ class Mnvae:
             for a, b, s in zip(ends, ends[1:], self.shapes, strict=False)
         ]
         layers = iter(zip(arrays[::2], arrays[1::2], strict=True))
-        recipe, (times, modes) = self.RECIPE, self.centres.shape
+        settings, (times, modes) = self.HYPERPARAMETERS, self.centres.shape
         state = _convolve(codes.astype(np.float32)[..., None], *next(layers))
-        state = state.reshape(*codes.shape[:2], recipe.filters[-1], -1)
-        for stride in reversed(recipe.strides):
+        state = state.reshape(*codes.shape[:2], settings.filters[-1], -1)
+        for stride in reversed(settings.strides):
             state = state + _convolve(_convolve(state, *next(layers)), *next(layers))
-            state = _convolve(np.maximum(state, recipe.slope * state), *next(layers), stride)
+            state = _convolve(np.maximum(state, settings.slope * state), *next(layers), stride)
         scaled = state.reshape(len(codes), -1, state.shape[-1])[:, :modes, :times]
         return self.centres + scaled.transpose(0, 2, 1) * self.ranges
 
 
-class _Trial(Mnvae):
+class _BriefMnvae(Mnvae):
     """Across the double gap of a run left out, the last digits of the fit do not show."""
 
-    RECIPE = replace(TUNED, epochs=TUNED.epochs // 3)
+    HYPERPARAMETERS = replace(TUNED, epochs=TUNED.epochs // 3)
 
 
 class PaperMnvae(Mnvae):
-    RECIPE = PAPER
+    HYPERPARAMETERS = PAPER
+    TRAITS: ClassVar = replace(Mnvae.TRAITS, auto=Traits().auto, paper=None, stand_in=None)
 
 
 def slerp(codes: Array, weights: Array) -> Array:

@@ -7,7 +7,13 @@ from typing import ClassVar, Self
 import numpy as np
 
 from foamcgm.numerics.arrays import Array, Index, offsets_of
-from foamcgm.rom.regressor import Inputs
+from foamcgm.rom.regressor import Inputs, Problem, Traits
+
+FEWEST_RUNS_FOR_AUTO = 300
+
+
+def _is_worth_the_time(problem: Problem) -> bool:
+    return problem.runs >= FEWEST_RUNS_FOR_AUTO and not problem.trajectories
 
 
 @dataclass(frozen=True)
@@ -20,13 +26,13 @@ class Network:
     RATE: ClassVar[float] = 1e-2
     DECAY: ClassVar[float] = 0.3
     SMOOTH: ClassVar[bool] = True  # SiLU and a linear part; else ReLU alone
-    FOLDS: ClassVar[int] = 8
+    TRAITS: ClassVar = Traits(auto=_is_worth_the_time, folds=8, paper="nn-paper")
 
     trend: Array  # (input columns + 1, targets)
     widths: Index
     parameters: Array  # (members, all weights and biases)
     scale: Array  # (1,), of the networks' outputs
-    floor: Array  # (1,): the spread where all members agree
+    floor: Array  # (1,): the uncertainty where all members agree
 
     @classmethod
     def fit(cls, inputs: Inputs, targets: Array, start: Self | None = None) -> Self:
@@ -96,15 +102,13 @@ class PaperNetwork(Network):
     """Table 7 of "Generative Models for the Deformation of Industrial Shapes with Linear
     Geometric Constraints"."""
 
-    HIDDEN, MEMBERS, EPOCHS, RATE, DECAY, SMOOTH, FOLDS = (
-        (2000, 2000),
-        1,
-        1000,
-        1e-3,
-        0.01,
-        False,
-        4,
-    )
+    HIDDEN = (2000, 2000)
+    MEMBERS = 1
+    EPOCHS = 1000
+    RATE = 1e-3
+    DECAY = 0.01
+    SMOOTH = False
+    TRAITS: ClassVar = Traits(folds=4)
 
 
 def _with_ones(values: Array) -> Array:

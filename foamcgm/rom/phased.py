@@ -13,7 +13,7 @@ from scipy.interpolate import CubicSpline
 from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array
 from foamcgm.rom.cycles import find_period, waves_of
-from foamcgm.rom.regressor import Inputs
+from foamcgm.rom.regressor import Inputs, Traits
 from foamcgm.rom.simplex import distinct
 from foamcgm.rom.spline import Spline
 
@@ -24,7 +24,9 @@ MOST_HARMONICS = 64
 class PhasedSpline:
     """Along one input. Its targets keep their axes, (runs, times, modes), and their mean."""
 
-    TRAJECTORIES: ClassVar[bool] = True
+    TRAITS: ClassVar = Traits(
+        auto=lambda problem: problem.trajectories and problem.columns == 1, trajectories=True
+    )
 
     values: Array  # (designs, 1), rising
     targets: Array

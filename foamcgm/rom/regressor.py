@@ -1,12 +1,15 @@
 """What a regressor is."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foamcgm.numerics.arrays import Array, Index
+
+MOST_FOLDS = 16
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,38 @@ class Inputs:
         return type(self)(self.values[runs], self.groups)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """What `auto` is about to fit."""
+
+    runs: int
+    columns: int  # of the inputs
+    unsteady: bool  # whether the runs have several times
+    trajectories: bool  # whether the targets are histories, and not one row for each run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """All that foamcgm asks of a regressor besides its three methods."""
+
+    # Whether `auto` tries it on a problem. A subclass does not inherit this one.
+    auto: Callable[[Problem], bool] = lambda problem: False
+    folds: int = MOST_FOLDS  # of cross-validation; fewer for one that is slow to fit
+    paper: str | None = None  # the regressor that --preset paper takes in its place
+    # The rest concerns unsteady runs.
+    trajectories: bool = False  # its targets keep their axes, (runs, times, modes), and their mean
+    interpolates_only: bool = False  # it is judged only on runs that others enclose
+    # Leaving a run out doubles the gap, so between the runs the error is far smaller than any
+    # that validation sees. Truncation may be this share of the least of those.
+    truncation: float = 0.1
+    stand_in: Callable[[], type["Regressor"]] | None = None  # a quicker one, for comparing methods
+
+
 class Regressor(Protocol):
-    """A dataclass whose fields are all arrays, which is how it is saved and loaded."""
+    """A dataclass whose fields are all arrays, which is how it is saved and loaded.
+
+    It may have the class attribute `TRAITS`; without one, it has the default `Traits`.
+    """
 
     @classmethod
     def fit(cls, inputs: Inputs, targets: Array, start: Self | None = None) -> Self:
@@ -41,8 +74,19 @@ class Regressor(Protocol):
         ...
 
     def spread(self, values: Array) -> Array:
-        """(designs,): proportional to the expected error. Cross-validation finds the factor."""
+        """The uncertainty (designs,): any multiple of the expected error.
+
+        Cross-validation finds the factor.
+        """
         ...
+
+
+Methods = Mapping[str, type[Regressor]]
+
+
+def traits_of(kind: type[Regressor]) -> Traits:
+    traits: Traits = getattr(kind, "TRAITS", Traits())
+    return traits if "TRAITS" in vars(kind) else replace(traits, auto=Traits().auto)
 
 
 def arrays_of(regressor: Regressor) -> dict[str, NDArray[Any]]:

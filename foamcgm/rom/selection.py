@@ -1,12 +1,18 @@
 """Which new runs would teach a surrogate most."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.sampling import space_filling
 from foamcgm.rom.kernels import Gpr, KernelRegressor, Rbf
 from foamcgm.rom.regressor import Inputs, Regressor
+
+CANDIDATES = 150
+GENERATIONS = 20
+MUTATION = 0.15  # the share of a pick's coordinates that is drawn anew
+WANTED = 250  # space-filling designs, at which the variance is summed
 
 
 def as_process(regressor: Regressor, known: Inputs) -> KernelRegressor:
@@ -35,7 +41,7 @@ def most_informative(
         total = sum(np.trace(covariance[size:, size:]) for covariance, _ in bands) or 1
         covariances += [covariance[:size] * (weight / total) for covariance, _ in bands]
         noises += [noise * weight / total for _, noise in bands]
-    chosen: list[int] = []
+    picks: list[int] = []
     for _ in range(min(count, size)):
         own = [
             np.maximum(np.diagonal(covariance), 0) + noise + np.finfo(float).tiny
@@ -45,8 +51,35 @@ def most_informative(
             [np.sum(c[:, size:] ** 2, axis=1) / v for c, v in zip(covariances, own, strict=True)],
             axis=0,
         )
-        gains[chosen] = -1
-        chosen.append(best := int(gains.argmax()))
+        gains[picks] = -1
+        picks.append(best := int(gains.argmax()))
         for covariance, variance in zip(covariances, own, strict=True):
             covariance -= np.outer(covariance[:, best] / variance[best], covariance[best])
-    return chosen
+    return picks
+
+
+def evolve_designs(
+    regressors: Sequence[tuple[Regressor, float]],
+    known: Inputs,
+    inputs_at: Callable[[Array], Array],
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+    progress: Callable[[int, int], None],
+) -> Array:
+    """The most informative points of the unit cube, `shape` being (designs, dimensions).
+
+    In many dimensions no random design is a good one, so each generation's picks and their
+    mutations are the next one's candidates. `inputs_at` maps points to the regressors' inputs.
+    """
+    count, width = shape
+    processes = [(as_process(regressor, known), weight) for regressor, weight in regressors]
+    wanted = inputs_at(space_filling(WANTED, width, int(rng.integers(1 << 30))))
+    offered = rng.random((CANDIDATES + count, width))
+    for generation in range(GENERATIONS):
+        progress(generation, GENERATIONS)
+        picks = offered[most_informative(processes, known, inputs_at(offered), wanted, count)]
+        children = picks[np.arange(CANDIDATES) % count]
+        mutated = rng.random(children.shape) < max(MUTATION, 1 / width)
+        offered = np.vstack([picks, np.where(mutated, rng.random(children.shape), children)])
+    progress(GENERATIONS, GENERATIONS)
+    return picks

@@ -1,20 +1,22 @@
 """Cubic splines through the runs. They have nothing to tune."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.spatial.distance import cdist
 
 from foamcgm.numerics.arrays import Array
-from foamcgm.rom.regressor import Inputs
+from foamcgm.rom.regressor import Inputs, Traits
 from foamcgm.rom.simplex import distinct
 
 
 @dataclass(frozen=True)
 class Spline:
     """Not-a-knot along one input; along more, the polyharmonic spline r^3 with a linear trend."""
+
+    TRAITS: ClassVar = Traits(auto=lambda problem: problem.unsteady)
 
     values: Array  # (designs, columns)
     targets: Array  # (designs, targets)

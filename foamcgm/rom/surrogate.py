@@ -1,7 +1,7 @@
 """A surrogate of one quantity: POD, a regressor for its coefficients, and a calibrated error."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,38 +17,21 @@ from foamcgm.numerics.pod import (
     mean_and_combinations,
     root_mean_square,
 )
-from foamcgm.rom.regressor import Inputs, Regressor
+from foamcgm.rom.regressor import Inputs, Methods, Regressor
+from foamcgm.rom.score import HeldOutScore, Score
 from foamcgm.rom.validation import Validation, cross_validate, folds_of
 
 FEWEST_DESIGNS = 3
 COVERAGE, COVERAGE_WIDTH = 0.9, 1.6449  # a normal variable is that often within so many deviations
-USELESS = 0.9  # of the spread
 CALIBRATION_VALUES = 2000
 MOST_RUNS_ON_ONE_THREAD = 400  # below it, BLAS threads cost more than they give
-
-
-@dataclass(frozen=True)
-class Score:
-    """Cross-validated errors. All but `relative` are fractions of the spread of the data."""
-
-    method: str
-    rank: int
-    error: float
-    truncation: float
-    regression: float
-    relative: float  # error over the size of the quantity itself
-    tried: dict[str, float] = field(default_factory=dict)  # the error of each method
-
-    @property
-    def is_useless(self) -> bool:
-        return self.error > USELESS
 
 
 @dataclass(frozen=True)
 class Surrogate:
     mean: Array  # (values,)
     modes: Array  # (rank, values), in single precision: they carry only the variation
-    deviation: Array  # (values,), for a design whose spread is 1
+    deviation: Array  # (values,), for a design whose uncertainty is 1
     singular_values: Array
     regressor: Regressor | None  # None for a quantity that never varies
     score: Score
@@ -68,14 +51,14 @@ class Surrogate:
 
     def standard_deviation(self, values: Array) -> Array:
         """Of the prediction's error: (designs, values)"""
-        spread = self.regressor.spread(values) if self.regressor else np.zeros(len(values))
-        return np.outer(spread, self.deviation)
+        uncertainty = self.regressor.spread(values) if self.regressor else np.zeros(len(values))
+        return np.outer(uncertainty, self.deviation)
 
 
 def fit_surrogate(
     inputs: Inputs,
     snapshots: Snapshots,
-    methods: Mapping[str, type[Regressor]],
+    methods: Methods,
     weights: Array | None = None,
     rank: int | None = None,
     bounds: tuple[float, float] = (-np.inf, np.inf),
@@ -102,7 +85,8 @@ def fit_surrogate(
     with threadpool_limits(1 if len(snapshots) <= MOST_RUNS_ON_ONE_THREAD else None):
         fitted = {name: kind.fit(inputs, coordinates[:, :rank]) for name, kind in methods.items()}
         checks = {
-            name: cross_validate(inputs, coordinates, one, rank) for name, one in fitted.items()
+            name: cross_validate(inputs, coordinates, regressor, rank)
+            for name, regressor in fitted.items()
         }
     method = min(checks, key=lambda name: checks[name].squared_error)
     best = checks[method]
@@ -114,10 +98,12 @@ def fit_surrogate(
         method,
         best.rank,
         error=math.sqrt(best.squared_error / best.spread),
-        truncation=math.sqrt(best.truncation / best.spread) * (not is_scalar),
+        truncation=0.0 if is_scalar else math.sqrt(best.truncation / best.spread),
         regression=math.sqrt(best.regression / best.spread),
         relative=math.sqrt(best.squared_error / (size + np.sum(singular_values**2))),
-        tried={name: math.sqrt(one.squared_error / one.spread) for name, one in checks.items()},
+        tried={
+            name: math.sqrt(check.squared_error / check.spread) for name, check in checks.items()
+        },
     )
     validated = np.asarray(snapshots) - best.residuals @ modes if is_scalar else np.empty(0)
     deviation = _calibrated_deviation(snapshots, best, to_modes)
@@ -128,7 +114,7 @@ def fit_surrogate(
 
 def _calibrated_deviation(snapshots: Snapshots, validation: Validation, to_modes: Array) -> Array:
     """The cross-validation errors' size at each value, widened until its 90% interval holds 90%."""
-    mixing = (validation.residuals / validation.spreads[:, None]) @ to_modes
+    mixing = (validation.residuals / validation.uncertainties[:, None]) @ to_modes
     deviation = root_mean_square(snapshots, mixing)
     stride = max(1, len(deviation) // CALIBRATION_VALUES)
     errors = mean_and_combinations([row[::stride] for row in snapshots], mixing)[1]
@@ -144,3 +130,22 @@ def _calibrated_deviation(snapshots: Snapshots, validation: Validation, to_modes
     trust = errors.size / (errors.size + 100)
     deviation *= trust * measured + (1 - trust) * (1 + 4 / runs)
     return deviation
+
+
+def held_out_score(
+    surrogate: Surrogate, values: Array, truths: Snapshots, weights: Array
+) -> HeldOutScore:
+    """From the inputs (runs, columns) and snapshots (runs, values) of runs it has not seen."""
+    error = spread = covered = 0.0
+    varying = surrogate.deviation > 0
+    for row, truth in zip(values[:, None], truths, strict=True):
+        miss = np.abs(truth - surrogate.predict(row)[0])
+        error += float(weights @ miss**2)
+        spread += float(weights @ (truth - surrogate.mean) ** 2)
+        covered += np.count_nonzero(
+            (miss <= COVERAGE_WIDTH * surrogate.standard_deviation(row)[0])[varying]
+        )
+    return HeldOutScore(
+        float(np.sqrt(error / spread)) if spread > 0 and surrogate.regressor else 0.0,
+        float(covered / (len(truths) * varying.sum())) if varying.any() else 1.0,
+    )

@@ -1,7 +1,6 @@
 """Regression of whole trajectories of POD coefficients, chosen and judged by leaving runs out."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,19 +8,14 @@ import numpy as np
 from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array, Index, Mask, mask_of
 from foamcgm.numerics.pod import gram_spectrum
-from foamcgm.rom.regressor import Inputs, Regressor
+from foamcgm.rom.regressor import Inputs, Methods, Regressor, traits_of
+from foamcgm.rom.score import Score
 from foamcgm.rom.simplex import enclosed, simplex_weights
 from foamcgm.rom.spline import Spline
-from foamcgm.rom.surrogate import Score
 from foamcgm.rom.validation import folds_of
 
 MOST_RANK = 500
-# Leaving a run out doubles the gap, so between the runs the error is far smaller than any that
-# validation sees. Truncation may be this share of the least of those.
-TRUNCATION = 0.1
 MOST_NETWORK_FOLDS = 3
-
-Methods = Mapping[str, type[Regressor]]
 
 
 @dataclass(frozen=True)
@@ -30,7 +24,7 @@ class Trajectories:
     patterns: Array  # (patterns, samples * rank); none for a regressor that takes trajectories
     regressor: Regressor | None  # None if all runs are the same
     judged: Array  # (runs, columns): the inputs of the runs that were left out
-    levels: Array  # (runs,): the error of each, over the spread that the regressor expected
+    levels: Array  # (runs,): the error of each, over the regressor's own uncertainty
     floor: Array  # (1,): the error that remains at a run that was learnt
 
     def predict(self, point: Array) -> Array:
@@ -42,14 +36,14 @@ class Trajectories:
             change = (change @ self.patterns).reshape(self.mean.shape)
         return self.mean + change
 
-    def spread(self, point: Array) -> float:
+    def uncertainty(self, point: Array) -> float:
         return float(self.regressor.spread(point[None])[0]) if self.regressor else 0.0
 
     def error(self, point: Array) -> float:
         """The expected length of a snapshot's error, from the runs left out nearest to it."""
         nearness = 1 / (np.sum((self.judged - point) ** 2, axis=1) + 1e-12) ** 2
         level = nearness @ self.levels / nearness.sum()
-        return math.hypot(level * self.spread(point), self.floor[0])
+        return math.hypot(level * self.uncertainty(point), self.floor[0])
 
 
 @dataclass(frozen=True)
@@ -59,12 +53,8 @@ class LeftOut:
     trajectories: Array  # (runs, samples, modes)
     errors: Array  # (runs,): mean squared lengths of a snapshot's error
     floors: Array  # (runs,): the same for the run's own projection on the others' modes
-    spreads: Array  # (runs,)
+    uncertainties: Array  # (runs,)
     rank: int
-
-
-def takes_trajectories(kind: type[Regressor]) -> bool:
-    return bool(getattr(kind, "TRAJECTORIES", False))
 
 
 def fit_trajectories(
@@ -81,19 +71,19 @@ def fit_trajectories(
     that of a snapshot. The score is over the runs that others enclose, if there are any.
     """
     lost = np.zeros(len(trajectories)) if lost is None else lost
-    trial = _Trial(inputs, trajectories, lost)
+    validation = _CrossValidation(inputs, trajectories, lost)
     checks = {}
     for name, kind in methods.items():
-        if folds := trial.folds_for(kind):
-            if len(methods) > 1 and hasattr(kind, "for_comparison"):
-                kind = kind.for_comparison()
-            checks[name] = trial.leave_out(kind, folds, rank or trial.rank_for(kind))
+        if folds := validation.folds_for(kind):
+            if len(methods) > 1 and (stand_in := traits_of(kind).stand_in):
+                kind = stand_in()
+            checks[name] = validation.leave_out(kind, folds, rank or validation.rank_for(kind))
         elif len(methods) == 1:
             raise FoamcgmError(
                 f"{name} is judged on runs that others enclose, and there is none. Run a design "
                 "between the others, or choose another method."
             )
-    judged = trial.judged & np.all([np.isfinite(c.errors) for c in checks.values()], axis=0)
+    judged = validation.judged & np.all([np.isfinite(c.errors) for c in checks.values()], axis=0)
     centred = trajectories - trajectories.mean(axis=(0, 1))
     spread = float(np.mean(np.sum(centred[judged] ** 2, axis=2)) + lost[judged].mean()) or 1.0
 
@@ -109,7 +99,7 @@ def fit_trajectories(
     relative = tried[method] * math.sqrt(spread / (size or spread))
     score = Score(method, best.rank, tried[method], floor, regression, relative, tried)
     own = np.mean(np.sum(trajectories[..., best.rank :] ** 2, axis=2), axis=1) + lost
-    levels = np.sqrt(np.maximum(best.errors - own, 0)) / np.maximum(best.spreads, 1e-300)
+    levels = np.sqrt(np.maximum(best.errors - own, 0)) / np.maximum(best.uncertainties, 1e-300)
     fitted = replace(
         _regress(inputs, trajectories[..., : best.rank], methods[method]),
         judged=inputs.values[judged],
@@ -124,7 +114,7 @@ def _regress(inputs: Inputs, trajectories: Array, kind: type[Regressor]) -> Traj
     centred = trajectories - mean
     if np.linalg.norm(centred) <= 1e-12 * np.linalg.norm(trajectories):
         return Trajectories(mean, nothing, None, nothing, nothing, nothing)
-    if takes_trajectories(kind):
+    if traits_of(kind).trajectories:
         whole = kind.fit(inputs, trajectories)
         return Trajectories(0 * mean, nothing, whole, nothing, nothing, nothing)
     # A second POD, over the runs, leaves the regressor a few columns of falling importance.
@@ -134,7 +124,7 @@ def _regress(inputs: Inputs, trajectories: Array, kind: type[Regressor]) -> Traj
     return Trajectories(mean, (vectors / sizes).T @ flat, regressor, nothing, nothing, nothing)
 
 
-class _Trial:
+class _CrossValidation:
     """Leaves runs out. Each fold has a basis of its own, made from the runs that it keeps."""
 
     def __init__(self, inputs: Inputs, trajectories: Array, lost: Array) -> None:
@@ -153,14 +143,14 @@ class _Trial:
             errors[held] = self._squares(blend - self.trajectories[held]) + self.lost[held]
         energies = np.mean(self.trajectories**2, axis=(0, 1))
         tails = np.append(np.cumsum(energies[::-1])[::-1][1:], 0)
-        allowed = getattr(kind, "TRUNCATION", TRUNCATION) ** 2 * errors[self.judged].min()
+        allowed = traits_of(kind).truncation ** 2 * errors[self.judged].min()
         return min(1 + int(np.argmax(tails <= allowed)), MOST_RANK)
 
     def folds_for(self, kind: type[Regressor]) -> list[Index]:
         """A network is slow to train, so it loses several runs at once: those far enough apart
         that each is still predicted from the same neighbours as if it alone were left out."""
         values = self.inputs.values
-        if not getattr(kind, "INTERPOLATES_ONLY", False):
+        if not traits_of(kind).interpolates_only:
             return folds_of(values)
         folds: list[tuple[set[int], set[int]]] = [(set(), set()) for _ in range(MOST_NETWORK_FOLDS)]
         for run in (run for run in np.lexsort(values.T).tolist() if self.enclosed[run]):
@@ -177,7 +167,7 @@ class _Trial:
     def leave_out(self, kind: type[Regressor], folds: list[Index], rank: int) -> LeftOut:
         truth = self.trajectories
         predicted, rank = np.full_like(truth, np.nan), min(rank, truth.shape[2])
-        floors, spreads = np.full((2, len(truth)), np.nan)
+        floors, uncertainties = np.full((2, len(truth)), np.nan)
         for held in folds:
             kept = np.flatnonzero(~mask_of(held, len(truth)))
             centre, modes = self._basis(kept)
@@ -185,11 +175,11 @@ class _Trial:
             fitted = _regress(self.inputs.take(kept), (truth[kept] - centre) @ modes, kind)
             for run in held:
                 predicted[run] = centre + fitted.predict(self.inputs.values[run]) @ modes.T
-                spreads[run] = fitted.spread(self.inputs.values[run])
+                uncertainties[run] = fitted.uncertainty(self.inputs.values[run])
             offsets = truth[held] - centre
             floors[held] = self._squares(offsets - offsets @ modes @ modes.T)
         errors = self._squares(predicted - truth) + self.lost
-        return LeftOut(predicted, errors, floors + self.lost, spreads, rank)
+        return LeftOut(predicted, errors, floors + self.lost, uncertainties, rank)
 
     def _basis(self, kept: Index) -> tuple[Array, Array]:
         if kept.tobytes() not in self._bases:

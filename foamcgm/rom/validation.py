@@ -6,9 +6,8 @@ import numpy as np
 
 from foamcgm.numerics.arrays import Array, Index
 from foamcgm.numerics.pod import gram_spectrum
-from foamcgm.rom.regressor import Inputs, Regressor
+from foamcgm.rom.regressor import MOST_FOLDS, Inputs, Regressor, traits_of
 
-MOST_FOLDS = 16
 RANK_SLACK = 1.005  # the smallest rank whose error is within this factor of the best is taken
 
 
@@ -21,7 +20,7 @@ class Validation:
     regression: float  # what the regressor gets wrong within it
     spread: float  # what the mean of the other runs misses
     residuals: Array  # (runs, coordinates)
-    spreads: Array  # (runs,), as the regressor expected them
+    uncertainties: Array  # (runs,), as the regressor expected them
 
     @property
     def squared_error(self) -> float:
@@ -45,18 +44,18 @@ def cross_validate(
     runs, width = coordinates.shape
     most = min(rank or width, width)
     spread, gains, fits = 0.0, np.zeros((2, most)), []
-    spreads = np.empty(runs)
-    for held in folds_of(inputs.values, getattr(fitted, "FOLDS", MOST_FOLDS)):
+    uncertainties = np.empty(runs)
+    for held in folds_of(inputs.values, traits_of(type(fitted)).folds):
         kept = np.setdiff1d(np.arange(runs), held)
         centred = coordinates - coordinates[kept].mean(axis=0)
         modes = gram_spectrum(centred[kept].T @ centred[kept])[1][:, :most]
         truth = centred[held] @ modes
         predicted: Array = np.zeros_like(truth)
-        spreads[held] = np.nan
+        uncertainties[held] = np.nan
         if modes.size:
             regressor = fitted.fit(inputs.take(kept), centred[kept] @ modes, fitted)
             predicted = regressor.predict(inputs.values[held])
-            spreads[held] = regressor.spread(inputs.values[held])
+            uncertainties[held] = regressor.spread(inputs.values[held])
         spread += float(np.sum(centred[held] ** 2))
         gains[0, : modes.shape[1]] += np.sum(truth**2, axis=0)
         gains[1, : modes.shape[1]] += np.sum((truth - predicted) ** 2, axis=0)
@@ -64,13 +63,18 @@ def cross_validate(
 
     captured, missed = np.cumsum(gains, axis=1)
     errors = np.maximum(spread - captured, 0) + missed
-    chosen = most if rank else 1 + int(np.argmax(errors <= RANK_SLACK**2 * errors.min()))
+    best_rank = most if rank else 1 + int(np.argmax(errors <= RANK_SLACK**2 * errors.min()))
     residuals = np.empty_like(coordinates)
     for held, truth, predicted, modes in fits:
-        residuals[held] = truth - predicted[:, :chosen] @ modes[:, :chosen].T
-    regression = float(missed[chosen - 1])
+        residuals[held] = truth - predicted[:, :best_rank] @ modes[:, :best_rank].T
+    regression = float(missed[best_rank - 1])
     truncation = max(float(np.sum(residuals**2)) - regression, 0.0)
-    usual = np.nanmedian(spreads) if np.any(spreads > 0) else 1.0
+    usual = np.nanmedian(uncertainties) if np.any(uncertainties > 0) else 1.0
     return Validation(
-        chosen, truncation, regression, spread, residuals, np.where(spreads > 0, spreads, usual)
+        best_rank,
+        truncation,
+        regression,
+        spread,
+        residuals,
+        np.where(uncertainties > 0, uncertainties, usual),
     )

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.study import store
-from foamcgm.study.ledger.jobs import Job, job_folder, recorded
+from foamcgm.study.ledger.jobs import job_folder, recorded
 from foamcgm.study.ledger.scheduler import Scheduler
+from foamcgm.study.manifests import read_manifest, write_manifest
+from foamcgm.study.manifests.runs import Job
 from foamcgm.study.workspace import Workspace
 
 
@@ -26,24 +28,23 @@ def submit(workspace: Workspace, name: str) -> None:
                 for refused in waiting[place:]:
                     refused.path(folder).unlink()
                 raise
-            replace(job, id=id_).save(folder)
+            write_manifest(job.path(folder), replace(job, id=id_))
 
 
 def work(workspace: Workspace, name: str, key: str) -> None:
-    from foamcgm.study.case.reference import Reference
-    from foamcgm.study.designs.sets import DesignSet
-    from foamcgm.study.runners.run import write_outputs
-    from foamcgm.study.runs.campaign import Campaign, Options
+    from foamcgm.study.case.reference import ensure_reference
+    from foamcgm.study.designs.sets import DesignSet, write_outputs
+    from foamcgm.study.runners.run import starts_of
+    from foamcgm.study.runs.campaign import Campaign
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    job, chosen = (
-        Job.load(job_folder(workspace, name) / f"{key}.json"),
-        DesignSet.load(workspace, name),
-    )
-    campaign = Campaign(Reference(workspace), chosen, replace(Options(**job.options), in_job=True))
+    job = read_manifest(job_folder(workspace, name) / f"{key}.json", Job)
+    design_set, reference = DesignSet.load(workspace, name), ensure_reference(workspace)
+    starts = starts_of(reference, design_set, job.options)
+    campaign = Campaign(reference, design_set, job.options, starts, in_job=True)
     for run in filter(None, map(campaign.execute, job.numbers)):
         print(f"{name}/{run.id} {run.remark}", flush=True)
-    write_outputs(workspace, chosen)
+    write_outputs(workspace, design_set)
 
 
 def main(action: str, case: str, *words: str) -> None:

@@ -3,29 +3,77 @@
 Each method imports what it needs, so that `status` and `--help` start at once.
 """
 
-import os
-from collections.abc import Callable, Mapping, Sequence
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
-from foamcgm.errors import FoamcgmError
-from foamcgm.study import results, store
+from foamcgm.foam import installation
+from foamcgm.study import store
+from foamcgm.study.options import (
+    FFD,
+    NO_SHAPE,
+    CleanOptions,
+    CompareOptions,
+    ExploreOptions,
+    FitOptions,
+    ImportOptions,
+    InitOptions,
+    MorphOptions,
+    OptimizeOptions,
+    Options,
+    PathLike,
+    PredictOptions,
+    RefineOptions,
+    ReportOptions,
+    RunOptions,
+    SampleOptions,
+    SensitivityOptions,
+    TrainOptions,
+)
+from foamcgm.study.results.designs import Compared, Sampled, Trained
+from foamcgm.study.results.runs import Detached, Runs
+from foamcgm.study.results.search import Optimized, Refined
+from foamcgm.study.results.setup import Checked, Initialised, Morphed, SetUp
+from foamcgm.study.results.status import Cleaned, Status
+from foamcgm.study.results.surrogates import Fitted, Predicted, Sensitivities
+from foamcgm.study.results.views import Reported
 from foamcgm.study.store.allowance import within_memory
 from foamcgm.study.workspace import Caseless, Progress, Workspace, is_case
 
 if TYPE_CHECKING:
     from foamcgm.report.live import Server
     from foamcgm.study.case.bodies import Body
-    from foamcgm.study.designs.examples import Examples
     from foamcgm.study.designs.generator import ShapeGenerator
     from foamcgm.study.designs.sets import DesignSet
-    from foamcgm.study.results import search as search_results
-    from foamcgm.study.results.generators import Compared, Trained
-    from foamcgm.study.results.views import Reported
     from foamcgm.study.surrogates.model import Model
 
-PathLike = str | os.PathLike[str]
-Values = Mapping[str, float | Sequence[float]]
+P = ParamSpec("P")
+Given = TypeVar("Given", bound=Options)
+Returned = TypeVar("Returned")
+
+
+def takes(
+    kind: Callable[P, Given],
+) -> Callable[[Callable[["Study", Given], Returned]], Callable[Concatenate["Study", P], Returned]]:
+    """Gives a method the arguments of a class of options, and hands it those options whole."""
+
+    def decorate(
+        method: Callable[["Study", Given], Returned],
+    ) -> Callable[Concatenate["Study", P], Returned]:
+        @functools.wraps(method)
+        def called(study: "Study", /, *arguments: P.args, **keywords: P.kwargs) -> Returned:
+            return method(study, kind(*arguments, **keywords))
+
+        own = inspect.signature(method)
+        shown_parameters = own.parameters["self"], *inspect.signature(kind).parameters.values()
+        vars(called)["__signature__"] = own.replace(
+            parameters=shown_parameters
+        )  # for help() and the CLI
+        return called
+
+    return decorate
 
 
 class Study:
@@ -47,92 +95,47 @@ class Study:
             return Caseless(self.case, self._progress)
         return self._workspace()
 
-    def setup(self) -> results.SetUp:
+    def setup(self) -> SetUp:
         """Find OpenFOAM, or install one for this user."""
-        from foamcgm.foam import installation
-
         found = installation.find()
         if found is None:
             label = f"Installing OpenFOAM (250 MB) in {installation.managed_prefix()}"
             self._progress(label, 0, 0, "")
             found = installation.install()
-        return results.SetUp(found.version(), found.project, found.programs, found.managed)
+        return SetUp(found.version(), found.project, found.programs, found.managed)
 
-    def init(
-        self,
-        patches: Sequence[str] = (),
-        *,
-        template: str | None = None,
-        size: str = "small",
-        surface: PathLike | None = None,
-    ) -> results.Initialised:
+    @takes(InitOptions)
+    def init(self, options: InitOptions) -> Initialised:
         """Write settings for the case that is here, or create a case from a template."""
-        if template is None:
-            from foamcgm.study.setup.init import attach
+        if options.template is None:
+            from foamcgm.study.setup.init import init
 
-            if surface or size != "small":
-                raise FoamcgmError("--size and --surface go with --template.")
-            return attach(self._workspace(), _names(patches))
+            return init(self._workspace(), options)
         from foamcgm.study.setup.templates import create
 
-        if patches:
-            raise FoamcgmError("a template has its own patches. Leave out --patch.")
-        return create(self.case, template, size, Path(surface) if surface else None)
+        return create(self.case, options)
 
-    def check(self) -> results.Checked:
+    def check(self) -> Checked:
         """Try the largest morphs on the mesh, and one step of the solver."""
         from foamcgm.study.setup.check import check
 
         return check(self._workspace())
 
-    def sample(
-        self,
-        n: int | None = None,
-        *,
-        name: str = "train",
-        seed: int = 0,
-        origin: str = "ffd",
-        values: Values | None = None,
-        table: PathLike | None = None,
-        export: str | None = None,
-        overwrite: bool = False,
-        surfaces: PathLike | None = None,
-        reference: PathLike | None = None,
-        preserve: Sequence[str] = (),
-    ) -> results.Sampled:
+    @takes(SampleOptions)
+    def sample(self, options: SampleOptions) -> Sampled:
         """Make a set of designs. `origin` is ffd, none, or the name of a trained generator."""
         from foamcgm.study.designs.sample import sample
 
-        needs_case = origin in ("ffd", "none") and not surfaces
-        workspace = self._workspace() if needs_case else self._anywhere(surfaces)
-        given = surfaces or reference or preserve
-        gather = _gatherer(workspace, (), surfaces, reference, preserve) if given else None
-        rows = Path(table) if table else None
-        return sample(
-            workspace, n, name, seed, origin, values or {}, rows, export, overwrite, gather
-        )
+        needs_case = options.origin in (FFD, NO_SHAPE) and not options.surfaces
+        workspace = self._workspace() if needs_case else self._anywhere(options.surfaces)
+        return sample(workspace, options)
 
-    def train(
-        self,
-        kind: str,
-        on: Sequence[str] = (),
-        *,
-        surfaces: PathLike | None = None,
-        reference: PathLike | None = None,
-        preserve: Sequence[str] = (),
-        name: str | None = None,
-        latent: int | None = None,
-        epochs: int | None = None,
-        seed: int = 0,
-        preset: str = "default",
-    ) -> "Trained":
+    @takes(TrainOptions)
+    def train(self, options: TrainOptions) -> Trained:
         """Train a generator of shapes on some sets, or on a folder of surfaces."""
-        from foamcgm.study.designs.train import TrainOptions, train
+        from foamcgm.study.designs.train import train
 
-        workspace = self._anywhere(surfaces)
-        options = TrainOptions(kind.lower(), latent, seed, _is_paper(preset), epochs)
-        gather = _gatherer(workspace, on, surfaces, reference, preserve)
-        return train(workspace, name or options.kind, options, gather)
+        return train(self._anywhere(options.surfaces), options)
 
     def generator(self, name: str | None = None) -> "ShapeGenerator[Body]":
         """A trained generator, to encode, decode and interpolate with: by default, the latest."""
@@ -140,174 +143,84 @@ class Study:
 
         return load_generator(self._anywhere(), name)
 
-    def compare(self, first: str, second: str, *, use_stale: bool = False) -> "Compared":
+    @takes(CompareOptions)
+    def compare(self, options: CompareOptions) -> Compared:
         """The Jensen-Shannon distance of each solved output between two sets, with its floor."""
         from foamcgm.study.runs.compare import compare
 
-        return compare(self._workspace(), first, second, use_stale)
+        return compare(self._workspace(), options)
 
-    def morph(
-        self, design: str | None = None, *, restore: bool = False, use_stale: bool = False
-    ) -> results.Morphed:
+    @takes(MorphOptions)
+    def morph(self, options: MorphOptions) -> Morphed:
         """Morph the case's own mesh to a design such as "train/0007", or restore it."""
-        from foamcgm.study.runs import morph as in_place
+        from foamcgm.study.runs.morph import morph
 
-        if restore == (design is not None):
-            raise FoamcgmError("name a design, such as train/0007, or pass --restore.")
-        if design is None:
-            return in_place.restore(self._workspace())
-        return in_place.morph(self._workspace(), design, use_stale)
+        return morph(self._workspace(), options)
 
-    def run(
-        self,
-        name: str | None = None,
-        *,
-        jobs: int = 1,
-        runner: str = "local",
-        only: Sequence[str | int] = (),
-        prepare_only: bool = False,
-        collect_only: bool = False,
-        retry_failed: bool = False,
-        redo_stale: bool = False,
-        use_stale: bool = False,
-        from_prediction: bool = False,
-        detach: bool = False,
-    ) -> results.Runs | results.Detached:
+    @takes(RunOptions)
+    def run(self, options: RunOptions) -> Runs | Detached:
         """Prepare, solve and collect a set: by default, the one made last."""
-        from foamcgm.study.runners import run as running
-        from foamcgm.study.runs.campaign import Options
+        from foamcgm.study.runners.run import detach, run
 
-        options = Options(
-            prepare_only, collect_only, retry_failed, redo_stale, use_stale, from_prediction
-        )
-        start = running.detach if detach else running.run
-        return start(self._workspace(), name, jobs, runner, _names(only), options)
+        start = detach if options.detach else run
+        return start(self._workspace(), options)
 
-    def import_runs(
-        self, cases: Sequence[PathLike], *, name: str = "imported", overwrite: bool = False
-    ) -> results.Runs:
+    @takes(ImportOptions)
+    def import_runs(self, options: ImportOptions) -> Runs:
         """Take solved cases on the same mesh as a set of finished runs."""
         from foamcgm.study.runs.import_runs import import_runs
 
-        folders = [Path(case).resolve() for case in cases]
-        return import_runs(self._workspace(), folders, name, overwrite)
+        return import_runs(self._workspace(), options)
 
-    def fit(
-        self,
-        on: Sequence[str] = (),
-        *,
-        test: Sequence[str] = (),
-        name: str = "surrogate",
-        method: str = "auto",
-        rank: int | None = None,
-        inputs: str = "shape",
-        preset: str = "default",
-        use_stale: bool = False,
-        memory: float | None = None,
-    ) -> results.Fitted:
+    @takes(FitOptions)
+    def fit(self, options: FitOptions) -> Fitted:
         """Fit a surrogate to the runs of some sets: by default, all but those to test on."""
-        from foamcgm.study.surrogates.fit import FitOptions, fit
+        from foamcgm.study.surrogates.fit import fit
 
-        options = FitOptions(name, method, rank, inputs, _is_paper(preset), use_stale)
-        with within_memory(memory):
-            return fit(self._workspace(), _names(on), _names(test), options)
+        with within_memory(options.memory):
+            return fit(self._workspace(), options)
 
-    def predict(
-        self,
-        name: str | None = None,
-        *,
-        model: str | None = None,
-        values: Values | None = None,
-        only: Sequence[str | int] = (),
-        times: str | Sequence[float] | None = None,
-        outputs_only: bool = False,
-        extrapolate: bool = False,
-        use_stale: bool = False,
-        memory: float | None = None,
-    ) -> results.Predicted:
+    @takes(PredictOptions)
+    def predict(self, options: PredictOptions) -> Predicted:
         """Write predicted cases for a set, or for the designs that `values` make."""
-        from foamcgm.study.designs.sample import set_to_predict
         from foamcgm.study.surrogates.predict import predict
 
-        workspace, surrogate = self._workspace(), self.model(model, use_stale=use_stale)
-        chosen = set_to_predict(workspace, name, values or {}, use_stale)
-        with within_memory(memory):
-            return predict(
-                workspace, surrogate, chosen, _names(only), extrapolate, outputs_only, times
-            )
+        return predict(self._workspace(), options)
 
-    def sensitivity(
-        self, outputs: Sequence[str] = (), *, model: str | None = None, use_stale: bool = False
-    ) -> results.Sensitivities:
+    @takes(SensitivityOptions)
+    def sensitivity(self, options: SensitivityOptions) -> Sensitivities:
         """Find each output's active subspace, and draw its first direction on the surface."""
         from foamcgm.study.surrogates.sensitivity import sensitivity
 
-        return sensitivity(
-            self._workspace(), self.model(model, use_stale=use_stale), _names(outputs)
-        )
+        return sensitivity(self._workspace(), options)
 
-    def refine(
-        self,
-        n: int = 8,
-        *,
-        batch: int | None = None,
-        target: float | None = None,
-        quantities: Sequence[str] = (),
-        origin: str = "ffd",
-        model: str | None = None,
-        seed: int = 0,
-        jobs: int = 1,
-        runner: str = "local",
-    ) -> "search_results.Refined":
+    @takes(RefineOptions)
+    def refine(self, options: RefineOptions) -> Refined:
         """Run up to n designs where the surrogate is least sure, refitting after each batch."""
         from foamcgm.study.search.refine import refine
-        from foamcgm.study.search.rounds import Plan
 
-        plan = Plan(n, batch, origin, model, seed, jobs, runner)
-        return refine(self._workspace(), plan, target, _names(quantities))
+        return refine(self._workspace(), options)
 
-    def optimize(
-        self,
-        *,
-        minimize: Sequence[str] = (),
-        maximize: Sequence[str] = (),
-        limits: Sequence[str] = (),
-        values: Mapping[str, float] | None = None,
-        vary: Sequence[str] = (),
-        n: int = 12,
-        batch: int | None = None,
-        name: str = "optimum",
-        origin: str = "ffd",
-        model: str | None = None,
-        seed: int = 0,
-        jobs: int = 1,
-        runner: str = "local",
-    ) -> "search_results.Optimized":
+    @takes(OptimizeOptions)
+    def optimize(self, options: OptimizeOptions) -> Optimized:
         """Search on the surrogate, and confirm with up to n runs. A limit reads "lift>=0.4"."""
-        from foamcgm.study.search.goal import Goal
         from foamcgm.study.search.optimize import optimize
-        from foamcgm.study.search.rounds import Plan
 
-        goal = Goal.parse(
-            _names(minimize), _names(maximize), _names(limits), values or {}, _names(vary)
-        )
-        plan = Plan(n, batch, origin, model, seed, jobs, runner)
-        return optimize(self._workspace(), plan, goal, name)
+        return optimize(self._workspace(), options)
 
-    def report(self, *, model: str | None = None, png: bool = False) -> "Reported":
+    @takes(ReportOptions)
+    def report(self, options: ReportOptions) -> Reported:
         """Write the study as one HTML file, its tables as CSV, and on request its pictures."""
         from foamcgm.study.views.report import report
 
-        return report(self._anywhere(), model, png)
+        return report(self._anywhere(), options)
 
-    def explore(
-        self, *, model: str | None = None, origin: str | None = None, port: int = 0
-    ) -> "Server":
+    @takes(ExploreOptions)
+    def explore(self, options: ExploreOptions) -> "Server":
         """Serve the live view on this machine, until the result is closed."""
-        from foamcgm.report.live import Server
-        from foamcgm.study.views.explore import Explorer
+        from foamcgm.study.views.explore import explore
 
-        return Server(Explorer(self._workspace(), model, origin), port)
+        return explore(self._workspace(), options)
 
     def model(self, name: str | None = None, *, use_stale: bool = False) -> "Model":
         """A fitted surrogate, to predict with in memory: by default, the one fitted last."""
@@ -322,41 +235,15 @@ class Study:
 
         return DesignSet.load(self._anywhere(), name)
 
-    def status(self) -> results.Status:
+    def status(self) -> Status:
         """What exists, what failed, and what is stale."""
         from foamcgm.study.ledger.status import status
 
         return status(self._anywhere())
 
-    def clean(
-        self, sets: Sequence[str] = (), *, failed: bool = False, everything: bool = False
-    ) -> results.Cleaned:
+    @takes(CleanOptions)
+    def clean(self, options: CleanOptions) -> Cleaned:
         """Remove the folders of collected runs. Snapshots stay, unless `everything` is set."""
         from foamcgm.study.ledger.clean import clean
 
-        return clean(self._workspace(), _names(sets), failed, everything)
-
-
-def _names(names: Sequence[str | int]) -> list[str]:
-    """One name may be given without a list around it."""
-    return [names] if isinstance(names, str) else list(map(str, names))
-
-
-def _gatherer(
-    workspace: Workspace,
-    on: Sequence[str],
-    surfaces: PathLike | None,
-    reference: PathLike | None,
-    preserve: Sequence[str],
-) -> Callable[[], "Examples"]:
-    """Reading shapes takes time, so it waits until the other options have been checked."""
-    from foamcgm.study.designs.train import examples_of
-
-    folder, file = (Path(path) if path else None for path in (surfaces, reference))
-    return lambda: examples_of(workspace, _names(on), folder, file, _names(preserve))
-
-
-def _is_paper(preset: str) -> bool:
-    if preset not in ("default", "paper"):
-        raise FoamcgmError(f"no preset '{preset}'. Choose default or paper.")
-    return preset == "paper"
+        return clean(self._workspace(), options)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ from foamcgm.foam.expansion import read_dictionary
 from foamcgm.foam.process import Processes
 from foamcgm.foam.scripts import plan
 from foamcgm.study import store
+from foamcgm.study.store.fingerprints import Fingerprint
 
 if TYPE_CHECKING:
     from foamcgm.study.settings.settings import Settings
@@ -24,7 +25,6 @@ INSIDE = "FOAMCGM_INSIDE"  # set for the steps that foamcgm runs, so that an All
 
 # Called with what is being done, how much of it is, how much there is, and a remark.
 Progress = Callable[[str, int, int, str], None]
-Inputs = dict[str, str]
 
 
 class Workspace:
@@ -80,7 +80,7 @@ class Workspace:
             environment["PATH"] = f"{first_on_path}{os.pathsep}{environment['PATH']}"
         return Processes(environment)
 
-    def settings_inputs(self, *prefixes: str) -> Inputs:
+    def settings_inputs(self, *prefixes: str) -> Fingerprint:
         """The settings under these keys, in a form that spacing and number format do not change."""
         return {
             key: " ".join(re.findall(r"[()]|[^\s(),]+", NUMBER.sub(_canonical, text)))
@@ -88,7 +88,7 @@ class Workspace:
             if f"{key.lower()}/".startswith(tuple(f"{prefix.lower()}/" for prefix in prefixes))
         }
 
-    def file_inputs(self, files: Iterable[str]) -> Inputs:
+    def file_inputs(self, files: Iterable[str]) -> Fingerprint:
         paths = {file: self.case / file for file in files}
         return {file: store.file_digest(path) for file, path in paths.items() if path.is_file()}
 
@@ -102,29 +102,6 @@ class Caseless(Workspace):
 
 def is_case(folder: Path) -> bool:
     return (folder / "system/controlDict").is_file()
-
-
-def files_under(case: Path, name: str) -> Iterator[str]:
-    """Relative paths of the file, or of the files in the folder, less editors' leavings."""
-    if (case / name).is_file():
-        yield name
-    for folder, folders, files in os.walk(case / name, followlinks=True):
-        folders[:] = sorted(inner for inner in folders if not inner.startswith("."))
-        for file in sorted(files):
-            path = Path(folder, file)
-            if not file.startswith((".", "#")) and not file.endswith("~") and path.exists():
-                yield path.relative_to(case).as_posix()
-
-
-def changed(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
-    if then == now:
-        return []
-    return sorted(key for key in then.keys() | now.keys() if then.get(key) != now.get(key))
-
-
-def listed(names: Iterable[str], most: int = 4) -> str:
-    names = list(names)
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _canonical(number: re.Match[str]) -> str:

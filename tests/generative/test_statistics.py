@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import jensenshannon
 from scipy.stats import gaussian_kde
 
-from foamcgm.generative.likeness import Likeness
+from foamcgm.generative.metrics import SampleMetrics
 from foamcgm.numerics.divergence import js_distance, noise_floor
 from foamcgm.numerics.mixture import Mixture
 
@@ -40,16 +40,16 @@ def test_a_mixture_finds_as_many_components_as_there_are():
     points = noise + np.repeat([[0, 0, 0, 0], [12, 0, 0, 0], [0, 0, 9, 0]], [300, 200, 100], axis=0)
     mixture = Mixture.fit(points, points, rng)
     np.testing.assert_allclose(sorted(mixture.shares), [1 / 6, 1 / 3, 1 / 2], atol=0.01)
-    drawn = mixture.spread(rng.random((40_000, 4)))
+    drawn = mixture.from_unit(rng.random((40_000, 4)))
     np.testing.assert_allclose(np.cov(drawn.T), np.cov(points.T), atol=0.4)
-    assert np.abs(mixture.spread(np.array([[0.0] * 4, [1.0] * 4]))).max() < 25
+    assert np.abs(mixture.from_unit(np.array([[0.0] * 4, [1.0] * 4]))).max() < 25
 
 
 def test_collapse_and_copying_are_told_from_a_sound_sample():
     rng = np.random.default_rng(0)
     training, fresh = rng.normal(size=(300, 5)), rng.normal(size=(1000, 5))
-    sound = Likeness.of(training, fresh)
+    sound = SampleMetrics.of(training, fresh)
     assert sound.collapse is None and sound.novelty == pytest.approx(1, abs=0.1)
-    assert "variance" in Likeness.of(training, 0.3 * fresh).collapse
-    assert "come near only" in Likeness.of(training, fresh[:12].repeat(80, axis=0)).collapse
-    assert Likeness.of(training, training.repeat(3, axis=0)).novelty == 0
+    assert "variance" in SampleMetrics.of(training, 0.3 * fresh).collapse
+    assert "come near only" in SampleMetrics.of(training, fresh[:12].repeat(80, axis=0)).collapse
+    assert SampleMetrics.of(training, training.repeat(3, axis=0)).novelty == 0

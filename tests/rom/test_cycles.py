@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foamcgm.rom.cycles import Rhythm, find_period, statistic_of
+from foamcgm.rom.cycles import Periodicity, find_period, statistic_of
 
 TIMES = np.linspace(3, 5, 401)
 
@@ -36,7 +36,7 @@ def test_a_harmonic_stronger_than_the_fundamental_does_not_halve_the_period():
     ],
 )
 def test_regimes(signal, regime):
-    assert Rhythm.of(TIMES, signal[:, None]).regime == regime
+    assert Periodicity.of(TIMES, signal[:, None]).regime == regime
 
 
 @pytest.mark.parametrize(

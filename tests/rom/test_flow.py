@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from foamcgm.errors import FoamcgmError
-from foamcgm.rom.cycles import Rhythm
+from foamcgm.rom.cycles import Periodicity
 from foamcgm.rom.flow_fitting import FlowFitter
 from foamcgm.rom.measures import best_shift
 from foamcgm.rom.regressor import Inputs
@@ -26,7 +26,7 @@ def fitted(solve, points, times=lambda _: WINDOW, align="auto"):
     values = np.array(points, dtype=float).reshape(len(points), -1)
     written = [times(run) for run in range(len(values))]
     runs = [solve(at, *point) for at, point in zip(written, values, strict=True)]
-    fitter = FlowFitter(Inputs.of(values), written, list(map(Rhythm.of, written, runs)), align)
+    fitter = FlowFitter(Inputs.of(values), written, list(map(Periodicity.of, written, runs)), align)
     fitter.add("u", written, runs, {"spline": Spline})
     return fitter.flow
 

@@ -9,8 +9,8 @@ from scipy.spatial import geometric_slerp
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.rom import ladder
+from foamcgm.rom.hyperparameters import PAPER, TUNED
 from foamcgm.rom.mnvae import Mnvae, slerp
-from foamcgm.rom.recipe import PAPER, TUNED
 from foamcgm.rom.regressor import Inputs
 
 
@@ -22,7 +22,7 @@ def trajectories(values):
 
 
 class Quick(Mnvae):
-    RECIPE = replace(TUNED, epochs=200)
+    HYPERPARAMETERS = replace(TUNED, epochs=200)
 
 
 def test_it_predicts_between_its_runs_and_refuses_to_extrapolate():
@@ -48,14 +48,14 @@ def test_prediction_without_torch_is_torchs_own(recipe):
         expected = network.eval().decode(codes[:3])[0].numpy().transpose(0, 2, 1)
     arrays = [array[None] for array in network.decoder_arrays()]
     shapes, flat = np.array([a.shape for a in arrays]), np.concatenate([a.ravel() for a in arrays])
-    kind = type("Kind", (Mnvae,), {"RECIPE": recipe})
+    kind = type("Kind", (Mnvae,), {"HYPERPARAMETERS": recipe})
     model = kind(np.empty(0), np.empty(0), np.zeros((12, 20)), np.ones(20), shapes, flat)
     np.testing.assert_allclose(model.decode(codes[:3, None].numpy()), expected, atol=1e-4)
 
 
 def test_a_narrow_network_of_the_papers_depth_learns_any_number_of_times():
     recipe = replace(PAPER, filters=(40, 20, 20, 20, 10), epochs=100, rate=1e-2, searches=2)
-    kind = type("Kind", (Mnvae,), {"RECIPE": recipe})
+    kind = type("Kind", (Mnvae,), {"HYPERPARAMETERS": recipe})
     values = np.array([[-1, 0], [1, 0]])
     runs = trajectories(values)[:, :7, :3]
     missed = kind.fit(Inputs.of(values), runs).predict(values) - runs

@@ -1,6 +1,11 @@
 """What a study's models answer, as plain numbers."""
 
+import tarfile
+from pathlib import Path
+
 import numpy as np
+
+from foamcgm.study import Study
 
 
 def answers(study):
@@ -15,3 +20,12 @@ def answers(study):
             values = np.append(predicted.fields["p"], predicted.output_deviations["drag"])
         found[one.name] = np.ravel(values).tolist()
     return found
+
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def unpacked(folder, version, name):
+    with tarfile.open(FIXTURES / f"format{version}.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return Study(folder / name)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foamcgm.rom.regressor import Traits
+
 
 class Span:
     """The distance between two points of the surface stays as it is.
@@ -28,6 +30,9 @@ class Span:
 @dataclass(frozen=True)
 class Plane:
     """Least squares. Its fields are arrays, which is how foamcgm saves it."""
+
+    # `fit --method auto` compares it with the others on steady runs.
+    TRAITS = Traits(auto=lambda problem: not problem.unsteady)
 
     weights: np.ndarray
 

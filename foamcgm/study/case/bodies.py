@@ -79,5 +79,5 @@ def read_preserve(requests: Sequence[str]) -> dict[str, ConstraintSettings]:
             if kind not in known:
                 raise FoamcgmError(f"--preserve: no constraint '{kind}'. {suggest(kind, known)}")
             name, options = f"{kind}{len(found) + 1}" if kind in found else kind, {}
-            found[name] = ConstraintSettings(kind, options, "--preserve")
+            found[name] = ConstraintSettings(kind, options, "--preserve", on_command_line=True)
     return found

@@ -8,14 +8,16 @@ from foamcgm.errors import FoamcgmError, shown
 from foamcgm.foam import scripts
 from foamcgm.foam.expansion import with_included
 from foamcgm.foam.fields import FIELD_CLASS
-from foamcgm.foam.files import existing
-from foamcgm.foam.layout import has_mesh, initial_folder, is_time, time_folders
+from foamcgm.foam.layout import MESH, existing, has_mesh, initial_folder, is_time, time_folders
 from foamcgm.foam.logs import summarise
 from foamcgm.foam.mesh import read_mesh
+from foamcgm.foam.scripts import log_for
 from foamcgm.study import store
-from foamcgm.study.ledger.freshness import GEOMETRY, MESH, MESHING_DICTIONARY, Freshness
-from foamcgm.study.store.copying import copy_files, log_for
-from foamcgm.study.workspace import SETTINGS, Workspace, files_under
+from foamcgm.study.ledger.freshness import GEOMETRY, MESHING_DICTIONARY, Freshness
+from foamcgm.study.manifests import write_manifest
+from foamcgm.study.manifests.case import ReferenceManifest
+from foamcgm.study.store.trees import copy_files, files_under
+from foamcgm.study.workspace import SETTINGS, Workspace
 
 OUTPUTS = re.compile(rf"{store.FOLDER}|processor.*|postProcessing|log\..*|VTK|dynamicCode|\..*")
 BY_PRODUCTS = ("cellLevel", "pointLevel", "meshPhi", "nSurfaceLayers", "thickness", "cellMap")
@@ -27,17 +29,25 @@ def make_reference(workspace: Workspace) -> None:
     store.remove_leftovers(freshness.reference_folder)
     store.remove(workspace.folder / "cache")
     with store.new_folder(freshness.reference_folder) as folder:
-        if has_mesh(case) and not _needs_finishing(workspace):
+        copied = has_mesh(case) and not _needs_finishing(workspace)
+        if copied:
             carried = list(filter(GEOMETRY.search, files_under(case, "constant")))
             copy_files({file: case / file for file in carried}, folder)
-            manifest = {"copied": True, "stamps": freshness.mesh_stamps()}
+            read: list[str] = []
         else:
             carried, read = _run_meshing_steps(workspace, folder)
-            manifest = {"copied": False, "files": read, "inputs": freshness.meshing_inputs(read)}
         mesh = read_mesh(folder / MESH)
         _refuse_overset({patch.kind for patch in mesh.patches})
-        summary = {"cells": mesh.cells.count, "topology": mesh.topology, "carried": carried}
-        store.write_manifest(folder / "reference.json", manifest | summary)
+        manifest = ReferenceManifest(
+            copied=copied,
+            cells=mesh.cells.count,
+            topology=mesh.topology,
+            carried=carried,
+            stamps=freshness.mesh_stamps() if copied else {},
+            files=read,
+            inputs={} if copied else freshness.meshing_inputs(read),
+        )
+        write_manifest(folder / "reference.json", manifest)
 
 
 def _needs_finishing(workspace: Workspace) -> bool:

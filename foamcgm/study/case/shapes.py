@@ -97,24 +97,24 @@ def bind_constraints(
     constraints: dict[str, Constraint] = {}
     if any(len(plane.members) for plane in surface.restraints.mirrors):
         constraints["symmetry"] = sliding(surface, basis)
-    for name, chosen in settings.items():
-        with blaming(f"{chosen.place}: {name}"):
-            make = plugins.load("constraint", chosen.kind)
-            _check_options(chosen, list(inspect.signature(make).parameters.values())[2:])
+    for name, wanted in settings.items():
+        with blaming(f"{wanted.place}: {name}"):
+            make = plugins.load("constraint", wanted.kind)
+            _check_options(wanted, list(inspect.signature(make).parameters.values())[2:])
             try:
-                constraints[name] = make(surface, basis, **chosen.options)
+                constraints[name] = make(surface, basis, **wanted.options)
             except (TypeError, ValueError) as error:
                 raise FoamcgmError(f"an option has the wrong form ({error}).") from None
     return constraints
 
 
-def _check_options(chosen: ConstraintSettings, accepted: list[inspect.Parameter]) -> None:
+def _check_options(wanted: ConstraintSettings, accepted: list[inspect.Parameter]) -> None:
     names = [option.name for option in accepted]
-    for key in chosen.options.keys() - set(names):
+    for key in wanted.options.keys() - set(names):
         raise FoamcgmError(f"unknown key '{key}'. {suggest(key, names, 'Its keys are')}")
     for option in accepted:
-        if option.default is option.empty and option.name not in chosen.options:
-            form = f"constraints {{ NAME {{ type {chosen.kind}; {option.name} ...; }} }}"
-            if chosen.place.startswith("--"):
-                form = f'{chosen.place} "{chosen.kind} {option.name}=..."'
+        if option.default is option.empty and option.name not in wanted.options:
+            form = f"constraints {{ NAME {{ type {wanted.kind}; {option.name} ...; }} }}"
+            if wanted.on_command_line:
+                form = f'{wanted.place} "{wanted.kind} {option.name}=..."'
             raise FoamcgmError(f"it needs the key '{option.name}'. Write it as {form}.")

@@ -7,24 +7,25 @@ from pathlib import Path
 
 import numpy as np
 
-from foamcgm.errors import FoamcgmError, blaming, shown
+from foamcgm.errors import FoamcgmError, blaming, listed, shown
 from foamcgm.foam.surfaces import as_exported
 from foamcgm.geometry import transfer
+from foamcgm.geometry.admissible import admit
 from foamcgm.geometry.constraints import Constraint
-from foamcgm.geometry.matching import matching_points
+from foamcgm.geometry.matching import own_displacements, without_rounding
 from foamcgm.geometry.projection import Projector
-from foamcgm.geometry.space import ShapeBasis, ShapeSpace, orthonormal
+from foamcgm.geometry.space import ShapeBasis, ShapeSpace
 from foamcgm.geometry.surface import Surface
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
 from foamcgm.study.case.bodies import Body, LooseSurface, read_preserve
-from foamcgm.study.case.reference import Reference
+from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.designs.sets import Designs, DesignSet
 from foamcgm.study.designs.surface_folder import SurfaceFolder
-from foamcgm.study.workspace import SETTINGS, Caseless, Workspace, listed
+from foamcgm.study.options import SurfaceOptions
+from foamcgm.study.workspace import SETTINGS, Caseless, Workspace
 
-ROUNDING = 2e-7  # of the largest coordinate: what single precision loses
 TRIAL_SAMPLES, SAMPLES = 5_000, 200_000
 
 
@@ -53,7 +54,7 @@ class SurfaceSource:
     count: int | None
     names: list[str] = field(default_factory=list)
 
-    def spread(self, unit: Array) -> Array:
+    def from_unit(self, unit: Array) -> Array:
         return unit
 
     def designs(self, variables: Array, parameters: Mapping[str, Array], bounded: bool) -> Designs:
@@ -69,39 +70,43 @@ class SurfaceSource:
 
 
 def from_sets(workspace: Workspace, names: Sequence[str]) -> Examples:
-    body = Shapes(Reference(workspace))
+    body = Shapes(ensure_reference(workspace))
     sets = [DesignSet.load(workspace, name, use_stale=False) for name in dict.fromkeys(names)]
     bases = []
-    for chosen in sets:
-        if chosen.designs.basis is None:
-            raise FoamcgmError(f"the set '{chosen.name}' has no shapes. Name another with --on.")
-        bases.append(chosen.designs.basis)
-    identities = {chosen.name: chosen.identity for chosen in sets}
+    for design_set in sets:
+        if design_set.designs.basis is None:
+            raise FoamcgmError(
+                f"the set '{design_set.name}' has no shapes. Name another with --on."
+            )
+        bases.append(design_set.designs.basis)
+    identities = {design_set.name: design_set.identity for design_set in sets}
     identity = store.digest(repr(identities))
     if space := _lattice_space(body, bases):
-        shapes = np.concatenate([chosen.designs.coefficients for chosen in sets])
+        shapes = np.concatenate([design_set.designs.coefficients for design_set in sets])
         return Examples(body, space, shapes, body.constraints(space.basis), identity, identities)
     still = 0 * body.surface.points
     moves = [b.deform(still, s.designs.coefficients) for b, s in zip(bases, sets, strict=True)]
     return replace(_constrained(body, np.concatenate(moves), identity), sets=identities)
 
 
-def from_surfaces(
-    workspace: Workspace, folder: Path, reference: Path | None, preserve: Sequence[str]
-) -> Examples:
+def from_surfaces(workspace: Workspace, options: SurfaceOptions) -> Examples:
+    assert options.surfaces
+    folder, preserve = Path(options.surfaces), options.preserve
+    reference = Path(options.reference) if options.reference else None
     if preserve and not isinstance(workspace, Caseless):
         raise FoamcgmError(f"in a case, the constraints are those of {SETTINGS}. Drop --preserve.")
     read_preserve(preserve)  # before the files, which may take long
-    patches = None if isinstance(workspace, Caseless) else Shapes(Reference(workspace))
+    patches = None if isinstance(workspace, Caseless) else Shapes(ensure_reference(workspace))
     given = SurfaceFolder.read(folder, reference, workspace.progress)
     first = given.first
     with blaming(shown(folder)):
         if patches:
             moves, note = _onto_patches(given, reference, patches)
         else:
-            moves = _without_rounding(given.points, first.surface.points)
+            moves = without_rounding(given.points, first.surface.points)
             note = f"The undeformed shape is {(reference or given.files[0]).name}."
-            note += " Nothing is held fixed; see --preserve." * (not preserve)
+            if not preserve:
+                note += " Nothing is held fixed; see --preserve."
         solids = first.solids or {"surface": np.arange(len(first.surface.faces))}
         body: Body = patches or LooseSurface(first.surface, solids, list(preserve))
         identity = store.digest(repr([given.digest, list(preserve), bool(reference)]))
@@ -118,29 +123,14 @@ def _lattice_space(body: Shapes, bases: Sequence[ShapeBasis]) -> ShapeSpace | No
 
 
 def _constrained(body: Body, moves: Array, identity: str) -> Examples:
-    """The nearest shapes to displacements (shapes, points, 3) that the body admits."""
-    areas = body.surface.point_areas
-    space, shapes = transfer.restrained(body.surface, moves)
-    metric, constraints = space.basis.metric(areas), body.constraints(space.basis)
-    scale = float(np.linalg.norm(metric @ shapes) / np.sqrt(len(shapes)))
-    if not scale > 1e-12 * body.surface.size:
-        raise FoamcgmError("the shapes move only in directions that the mesh does not allow.")
-    allowed = ShapeSpace(space.basis, scale * orthonormal(space.directions, metric))
-    variables = allowed.pull_back(metric.T @ metric @ shapes) / scale**2
-    variables, met = Projector(allowed, constraints).attempt(variables)
-    if not met.all():
-        raise FoamcgmError(
-            f"shape {listed(map(str, np.flatnonzero(~met)))} (counted from 0) cannot meet "
-            f"{listed(constraints)} together. Add more varied surfaces, or drop a constraint."
-        )
-    shapes, still = allowed.coefficients(variables), 0 * moves[0]
-    errors = (space.basis.deform(still, s) - move for s, move in zip(shapes, moves, strict=True))
-    largest = max(np.sqrt(areas @ np.sum(error**2, axis=1) / areas.sum()) for error in errors)
+    admitted = admit(body.surface, moves, body.constraints)
     note = (
-        f"To fit its constraints, no shape moved by more than {largest:.2g}; the deformations are "
-        f"about {scale:.2g} (both root mean squares)."
+        f"To fit its constraints, no shape moved by more than {admitted.largest_change:.2g}; the "
+        f"deformations are about {admitted.scale:.2g} (both root mean squares)."
     )
-    return Examples(body, allowed, shapes, constraints, identity, notes=[note])
+    return Examples(
+        body, admitted.space, admitted.shapes, admitted.constraints, identity, notes=[note]
+    )
 
 
 def _onto_patches(
@@ -148,15 +138,11 @@ def _onto_patches(
 ) -> tuple[Array, str]:
     """Displacements (files, patch points, 3), and how they were found."""
     source, target = given.first.surface, patches.surface
-    own = None if reference else _as_own_points(given, target, as_exported(target, patches.solids))
-    if own is not None:
-        # Six digits may be all that the files have, so a point that none of them moves stays.
-        resting = np.all(own == own[0], axis=(0, 2)) & np.all(
-            np.isclose(own[0], target.points, rtol=1e-5, atol=1e-9 * target.size), axis=1
-        )
-        moves = (own - target.points) * ~resting[:, None]
-        return moves, f"The surfaces have the points of {listed(patches.names)}."
-    varies = np.asarray(_without_rounding(given.points, source.points).any(axis=(0, 2)))
+    if reference is None:
+        forms = target, as_exported(target, patches.solids)
+        if (moves := own_displacements(forms, given.points, source.faces)) is not None:
+            return moves, f"The surfaces have the points of {listed(patches.names)}."
+    varies = np.asarray(without_rounding(given.points, source.points).any(axis=(0, 2)))
     if not varies.any():
         raise FoamcgmError(
             "the surfaces are all the same. Name the undeformed one with --reference."
@@ -176,26 +162,11 @@ def _onto_patches(
             f"{listed(patches.names)}, which reaches from {low} to {high}. Check the units, or "
             "name the surface that the mesh was made from with --reference."
         )
-    functions, coefficients = transfer.compressed(_without_rounding(given.points, source.points))
+    functions, coefficients = transfer.compressed(without_rounding(given.points, source.points))
     note = (
         f"Deformations are measured from {name}, which lies {overlay.gap:.2g} from "
         f"{listed(patches.names)}, and carried over by RBF."
     )
-    note += " If the mesh was made from another surface, pass --reference." * (not reference)
+    if not reference:
+        note += " If the mesh was made from another surface, pass --reference."
     return transfer.carried(source, functions, target, overlay) @ coefficients, note
-
-
-def _as_own_points(given: SurfaceFolder, *forms: Surface) -> Array | None:
-    """The files' points as the patches number theirs, if the files have the patches' faces."""
-    faces = given.first.surface.faces
-    for form in forms:
-        with suppress(FoamcgmError):
-            found = [matching_points(form, Surface(points, faces), "") for points in given.points]
-            return np.array(found)[:, : len(forms[0].points)]
-    return None
-
-
-def _without_rounding(points: Array, undeformed: Array) -> Array:
-    moves = points - undeformed
-    moves[:, np.abs(moves).max(axis=(0, 2)) <= ROUNDING * np.abs(undeformed).max()] = 0
-    return moves

@@ -15,12 +15,11 @@ from foamcgm.generative.family import Family
 from foamcgm.generative.generator import Generator
 from foamcgm.geometry.space import ShapeBasis, ShapeSpace
 from foamcgm.numerics.arrays import Array
-from foamcgm.study import store
 from foamcgm.study.case.bodies import Body, LooseSurface
-from foamcgm.study.case.reference import Reference
+from foamcgm.study.case.reference import Reference, ensure_reference
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.designs.sets import Designs, DesignSet
-from foamcgm.study.ledger.models import find_generator
+from foamcgm.study.ledger.models import find_generator, generator_manifest
 from foamcgm.study.store.array_files import load_arrays, save_arrays
 from foamcgm.study.workspace import Caseless, Workspace
 
@@ -28,7 +27,7 @@ SURFACE, FAMILY, WEIGHTS = (f"{name}.safetensors" for name in ("surface", "famil
 CORRECTIONS = 3
 
 B = TypeVar("B", bound=Body, covariant=True)
-Shape = ArrayLike | os.PathLike[str]
+ShapeLike = ArrayLike | os.PathLike[str]
 
 
 class ShapeGenerator(Generic[B]):
@@ -38,11 +37,11 @@ class ShapeGenerator(Generic[B]):
 
     def __init__(self, workspace: Workspace, folder: Path, body: B) -> None:
         self._workspace, self.shapes = workspace, body
-        self.manifest = store.read_manifest(folder / "model.json")
-        self.latent: int = self.manifest["latent"]
-        self.identity = f"{folder.name} {self.manifest['identity']}"
+        self.manifest = generator_manifest(folder)
+        self.latent = self.manifest.latent
+        self.identity = f"{folder.name} {self.manifest.identity}"
         self.names = [f"z_{number}" for number in range(self.latent)]
-        kind = plugins.load("generator", self.manifest["kind"])
+        kind = plugins.load("generator", self.manifest.kind)
         self._generator: Generator = kind.restore(load_arrays(folder / WEIGHTS))
         arrays = load_arrays(folder / FAMILY)
         basis = ShapeBasis(arrays["moving"], arrays["functions"])
@@ -53,7 +52,7 @@ class ShapeGenerator(Generic[B]):
 
     def sample(self, n: int, seed: int = 0) -> Array:
         """n independent codes."""
-        return self.spread(np.random.default_rng(seed).random((n, self.latent)))
+        return self.from_unit(np.random.default_rng(seed).random((n, self.latent)))
 
     def decode(self, codes: ArrayLike) -> Array:
         """The shapes of any codes, with the constraints met."""
@@ -62,7 +61,7 @@ class ShapeGenerator(Generic[B]):
         shapes = shapes.reshape(*given.shape[:-1], *shapes.shape[1:])
         return self.family.space.basis.deform(self.shapes.surface.points, shapes)
 
-    def encode(self, shape: Shape) -> Array:
+    def encode(self, shape: ShapeLike) -> Array:
         """The code of the nearest shape: to points, a design such as "train/0007", or a file."""
         surface, points = self.shapes.surface, self._points(shape)
         moves = points.reshape(-1, *surface.points.shape) - surface.points
@@ -72,15 +71,15 @@ class ShapeGenerator(Generic[B]):
             aim = wanted + self._generator.decode(codes) - self._scores(codes)
         return codes.reshape(*points.shape[:-2], self.latent)
 
-    def interpolate(self, start: Shape, end: Shape, steps: int = 11) -> Array:
+    def interpolate(self, start: ShapeLike, end: ShapeLike, steps: int = 11) -> Array:
         """Shapes (steps, points, 3) along the line between the codes of two, ends included."""
         return self.decode(np.linspace(self.encode(start), self.encode(end), steps))
 
-    def spread(self, unit: Array) -> Array:
+    def from_unit(self, unit: Array) -> Array:
         return self._generator.spread(unit)
 
     def designs(self, variables: Array, parameters: Mapping[str, Array], bounded: bool) -> Designs:
-        """`spread` has bounded the codes already."""
+        """`from_unit` has bounded the codes already."""
         space, named = self.family.space, dict(zip(self.names, variables.T, strict=True))
         shapes = space.coefficients(self._scores(variables))
         return Designs(len(variables), dict(parameters), space.basis, shapes, named)
@@ -95,12 +94,12 @@ class ShapeGenerator(Generic[B]):
             raise FoamcgmError(f"a code is {self.latent} finite numbers; these are {codes.shape}.")
         return self.family.constrain(self._generator.decode(codes.reshape(-1, self.latent)))
 
-    def _points(self, shape: Shape) -> Array:
+    def _points(self, shape: ShapeLike) -> Array:
         surface = self.shapes.surface
         if isinstance(shape, str) and shape.rpartition("/")[2].isdecimal():
             name, _, number = shape.rpartition("/")
-            chosen = DesignSet.load(self._workspace, name, use_stale=False)
-            design = chosen.designs.take(chosen.numbers([number]))
+            design_set = DesignSet.load(self._workspace, name, use_stale=False)
+            design = design_set.designs.take(design_set.numbers([number]))
             if design.basis is None:
                 return surface.points
             return design.basis.deform(surface.points, design.coefficients[0])
@@ -127,9 +126,12 @@ def in_case(reference: Reference, name: str) -> ShapeGenerator[Shapes]:
 def load_generator(workspace: Workspace, name: str | None) -> ShapeGenerator[Body]:
     folder = find_generator(workspace, name)
     if not isinstance(workspace, Caseless):
-        return in_case(Reference(workspace), folder.name)
-    loose = store.read_manifest(folder / "model.json")["surface"]
-    return ShapeGenerator(workspace, folder, LooseSurface.load(folder / SURFACE, **loose))
+        return in_case(ensure_reference(workspace), folder.name)
+    loose = generator_manifest(folder).surface
+    assert loose is not None
+    return ShapeGenerator(
+        workspace, folder, LooseSurface.load(folder / SURFACE, loose.solids, loose.preserve)
+    )
 
 
 def save_generator(folder: Path, generator: Generator, family: Family) -> None:

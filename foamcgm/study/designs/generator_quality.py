@@ -4,14 +4,14 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from foamcgm.generative.family import Family
-from foamcgm.generative.likeness import Likeness
+from foamcgm.generative.metrics import SampleMetrics
 from foamcgm.geometry.properties import measures
 from foamcgm.geometry.space import ShapeBasis
 from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.divergence import compare_samples
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.designs.examples import Examples
-from foamcgm.study.results.generators import GeneratorQuality
-from foamcgm.study.runs.compare import comparison
+from foamcgm.study.results.designs import GeneratorQuality
 from foamcgm.study.workspace import Progress
 
 SAMPLES = 1000
@@ -38,8 +38,8 @@ def assess(
             np.abs(v).max() for key, v in both.items() if (key == "area") == (name == "area")
         )
         if np.ptp(training) > CONSTANT * size:
-            compared[name] = comparison(training, made)
-    likeness = Likeness.of(family.scores, scores)
+            compared[name] = compare_samples(training, made)
+    metrics = SampleMetrics.of(family.scores, scores)
     valid = (
         valid_meshes(body, basis, generated[:MESHES], progress) if isinstance(body, Shapes) else []
     )
@@ -47,12 +47,12 @@ def assess(
         samples=len(scores),
         measures=compared,
         constant=[name for name in both if name not in compared],
-        **vars(likeness),
+        **vars(metrics),
         nearest=float(np.median(nearest)),
         residuals=family.projector.largest_residuals(generated),
         meshes=len(valid),
         valid_meshes=sum(valid),
-        collapse=likeness.collapse,
+        collapse=metrics.collapse,
     )
     return quality, arrays
 

@@ -2,11 +2,12 @@
 
 import itertools
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, blaming, shown, suggest
@@ -15,92 +16,83 @@ from foamcgm.numerics.sampling import space_filling
 from foamcgm.study import store
 from foamcgm.study.case import parameters
 from foamcgm.study.case.bodies import Body
-from foamcgm.study.case.reference import Reference
+from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.designs.generator import load_generator
 from foamcgm.study.designs.sets import (
     BASELINE,
     Designs,
     DesignSet,
+    baseline_set,
     default_set,
-    identity_of,
+    save_set,
     set_folder,
 )
 from foamcgm.study.designs.sources import Source, shape_source
-from foamcgm.study.ledger.freshness import Freshness
-from foamcgm.study.ledger.jobs import in_the_queue
-from foamcgm.study.results import Sampled
-from foamcgm.study.results.generators import SampledWithNotes
+from foamcgm.study.manifests.sets import Request
+from foamcgm.study.options import (
+    FFD,
+    MOST_DESIGNS,
+    NO_SHAPE,
+    USUAL_COUNT,
+    Assignments,
+    PathLike,
+    PredictOptions,
+    SampleOptions,
+)
+from foamcgm.study.results.designs import Sampled
 from foamcgm.study.store.spreadsheet import read_table
-from foamcgm.study.workspace import SETTINGS, Caseless, Workspace, changed, listed
+from foamcgm.study.workspace import SETTINGS, Caseless, Workspace
 
 if TYPE_CHECKING:
     from foamcgm.study.designs.examples import Examples
 
-MOST_DESIGNS = 100_000
-DEFAULT_COUNT = 20
 
-Values = Mapping[str, float | Sequence[float]]
-
-
-def sample(
-    workspace: Workspace,
-    count: int | None,
-    name: str,
-    seed: int,
-    origin: str,
-    values: Values,
-    table: Path | None,
-    export: str | None,
-    overwrite: bool,
-    gather: Callable[[], "Examples"] | None = None,
-) -> Sampled:
-    """`gather` supplies given shapes, which then take the place of the origin."""
+def sample(workspace: Workspace, options: SampleOptions) -> Sampled:
+    name, count, settings = options.name, options.n, workspace.settings
     if name == BASELINE:
         raise FoamcgmError(f"'{BASELINE}' is the case as it is. Give the set another name.")
-    if not 1 <= (DEFAULT_COUNT if count is None else count) <= MOST_DESIGNS or seed < 0:
-        raise FoamcgmError(f"a set has 1 to {MOST_DESIGNS} designs, and a seed of 0 or more.")
-    set_folder(workspace, name)
-    if export not in (None, "stl", "obj"):
-        raise FoamcgmError(f"cannot export as '{export}'. Choose stl or obj.")
-    settings, examples = workspace.settings, gather() if gather else None
-    source, body, notes = _source(workspace, origin, examples)
-    if examples:
+    folder, examples = set_folder(workspace, name), None
+    if options.surfaces:
+        from foamcgm.study.designs.examples import from_surfaces  # meshio is slow to import
+
+        examples = from_surfaces(workspace, options)
         count = count or examples.count
-    if source is None and not settings.parameters and not (origin == "none" and count == 1):
+    source, body, notes = _source(workspace, options.origin, examples)
+    if source is None and not settings.parameters and (options.origin, count) != (NO_SHAPE, 1):
         raise FoamcgmError(f"nothing varies. Add `shape` or `parameters` to {SETTINGS}.")
     known = [*settings.parameters, *(source.names if source else [])]
-    given = _given_columns(values, table, known)
+    given = _given_columns(options.values or {}, options.table, known)
     drawn = count is not None or not given
-    request: dict[str, Any] = {
-        "count": count,
-        "drawn": drawn and given.keys() <= settings.parameters.keys(),
-        "ranges": {
+    request = Request(
+        origin=source.identity if source else NO_SHAPE,
+        given=store.digest(repr({key: column.tolist() for key, column in given.items()})),
+        count=count,
+        seed=options.seed,
+        drawn=drawn and not examples and given.keys() <= settings.parameters.keys(),
+        ranges={
             k: [p.low, p.high] for k, p in settings.parameters.items() if drawn and k not in given
         },
-        "seed": seed,
-        "from": source.identity if source else "none",
-        "given": store.digest(repr({key: column.tolist() for key, column in given.items()})),
-    }
-    if examples:
-        request |= {"drawn": False, "files": examples.files}
-    chosen = save_set(
+        files=examples.files if examples else msgspec.UNSET,
+    )
+    design_set = save_set(
         workspace,
         name,
         request,
-        lambda: compose(workspace, source, count, seed, given),
+        lambda: compose(workspace, source, count, options.seed, given),
         body.names if body else [],
-        overwrite,
+        options.overwrite,
     )
-    if export or isinstance(workspace, Caseless):
+    suffix = options.export or "stl"
+    if options.export or isinstance(workspace, Caseless):
         with blaming("--export"):
-            _export(workspace, body or Shapes(Reference(workspace)), chosen, export or "stl")
-    residuals = source.residuals(chosen.designs) if source else {}
-    folder = set_folder(workspace, name)
+            _export(workspace, body or Shapes(ensure_reference(workspace)), design_set, suffix)
     if isinstance(workspace, Caseless):
-        notes = [*notes, f"Wrote {shown(folder)}/*.{export or 'stl'}"]
-    made = name, chosen.designs.count, folder, list(settings.parameters), residuals
-    return SampledWithNotes(*made, notes)
+        notes = [*notes, f"Wrote {shown(folder)}/*.{suffix}"]
+    residuals = source.residuals(design_set.designs) if source else {}
+    return Sampled(
+        name, design_set.designs.count, folder, list(settings.parameters), residuals, notes
+    )
 
 
 def _source(
@@ -110,16 +102,18 @@ def _source(
     if examples:
         from foamcgm.study.designs.examples import SurfaceSource  # meshio is slow to import
 
-        if origin != "ffd":
-            raise FoamcgmError("take the shapes from one place: drop --from or --surfaces.")
         given = SurfaceSource(examples, f"surfaces {examples.identity}", examples.count)
         return given, examples.body, examples.notes
-    if origin in ("ffd", "none"):
-        source = shape_source(Reference(workspace), origin)
+    if origin in (FFD, NO_SHAPE):
+        source = shape_source(ensure_reference(workspace), origin)
         return source, source.shapes if source else None, []
     generator = load_generator(workspace, origin)
-    collapse = generator.manifest["quality"]["collapse"]
-    return generator, generator.shapes, [f"'{origin}' has collapsed: {collapse}."] * bool(collapse)
+    collapse = generator.manifest.quality.collapse
+    return (
+        generator,
+        generator.shapes,
+        [f"'{origin}' has collapsed: {collapse}."] if collapse else [],
+    )
 
 
 def compose(
@@ -136,7 +130,7 @@ def compose(
     settings, names = workspace.settings.parameters, source.names if source else []
     rows = len(next(iter(given.values()))) if given else 1
     drawn = count is not None or not given
-    repeats = (count or (source and source.count) or DEFAULT_COUNT) if drawn else 1
+    repeats = (count or (source and source.count) or USUAL_COUNT) if drawn else 1
     total = rows * repeats
     if total > MOST_DESIGNS:
         raise FoamcgmError(f"that makes {total} designs; a set has {MOST_DESIGNS} at most.")
@@ -153,48 +147,15 @@ def compose(
     columns = {key: (columns | fixed)[key] for key in settings}
     if source is None or not (drawn or fixed.keys() & set(names)):
         return Designs(total, columns)
-    variables = source.spread(unit[:, len(free) :]) if drawn else np.zeros((total, len(names)))
+    variables = source.from_unit(unit[:, len(free) :]) if drawn else np.zeros((total, len(names)))
     for place, key in enumerate(names):
         variables[:, place] = fixed.get(key, variables[:, place])
     return source.designs(variables, columns, bounded=drawn)
 
 
-def save_set(
-    workspace: Workspace,
-    name: str,
-    request: dict[str, Any],
-    make: Callable[[], Designs],
-    patches: list[str],
-    overwrite: bool = False,
-) -> DesignSet:
-    """Asking for the same set again changes nothing. Replacing one takes its results with it."""
-    folder, inputs = set_folder(workspace, name), Freshness(workspace).set_inputs()
-    with store.lock(workspace.folder, "designs", name):
-        if folder.is_dir():
-            earlier = DesignSet.load(workspace, name)
-            if earlier.identity == identity_of(request, inputs):
-                return earlier
-            if not overwrite:
-                changes = changed(earlier.inputs, inputs)
-                cause = f"before {listed(changes)} changed" if changes else "with other options"
-                raise FoamcgmError(
-                    f"the set '{name}' exists, made {cause}. Choose another --name, or pass "
-                    "--overwrite to replace it and delete its runs."
-                )
-            if in_the_queue(workspace, name):
-                raise FoamcgmError(f"'{name}' has jobs in the queue. Cancel them first.")
-        chosen = DesignSet(name, make(), patches, request, inputs)
-        with store.new_folder(folder) as partial:
-            chosen.save(partial)
-            for results in ("snapshots", "runs", "predictions", "jobs"):
-                store.remove(workspace.folder / results / name)
-    return chosen
-
-
-def set_to_predict(
-    workspace: Workspace, name: str | None, values: Values, use_stale: bool
-) -> DesignSet:
+def set_to_predict(workspace: Workspace, options: PredictOptions) -> DesignSet:
     """The set, or a new one: the case or that set, with the values."""
+    name, values, use_stale = options.name, options.values, options.use_stale
     if not values:
         if name == BASELINE:
             return baseline_set(workspace)
@@ -209,37 +170,27 @@ def set_to_predict(
         else None
     )
     if base is None or (
-        base.request.get("count", 0) is None
-        and not base.request.get("drawn")
-        and not base.designs.basis
+        base.request.count is None and not base.request.drawn and not base.designs.basis
     ):
-        made = sample(workspace, None, name or label, 0, "ffd", values, None, None, overwrite=False)
+        made = sample(workspace, SampleOptions(name=name or label, values=values))
         return DesignSet.load(workspace, made.name)
     given = _given_columns(values, None, list(base.designs.parameters))
     repeats = len(next(iter(given.values())))
     designs = base.designs.take(np.repeat(np.arange(base.designs.count), repeats).tolist())
     columns = designs.parameters | {key: np.tile(v, base.designs.count) for key, v in given.items()}
-    request = base.request | {"ranges": {}, "given": store.digest(base.identity + repr(values))}
+    digest = store.digest(base.identity + repr(values))
+    request = msgspec.structs.replace(base.request, ranges={}, given=digest)
     changed_set = replace(designs, parameters=columns)
     return save_set(
         workspace, f"{base.name[:39]}_{label}", request, lambda: changed_set, base.patches
     )
 
 
-def baseline_set(workspace: Workspace) -> DesignSet:
-    own = parameters.values_in(workspace.case, workspace.settings.parameters)
-    designs = Designs(1, {name: np.array([value]) for name, value in own.items()})
-    folder = set_folder(workspace, BASELINE)
-    # It follows the case, and its run says for itself when it is stale.
-    chosen = DesignSet(BASELINE, designs, [], {"from": "none"}, {})
-    with store.lock(workspace.folder, "designs", BASELINE), store.new_folder(folder) as partial:
-        chosen.save(partial)
-    return chosen
-
-
-def _given_columns(values: Values, table: Path | None, known: list[str]) -> dict[str, Array]:
+def _given_columns(
+    values: Assignments, table: PathLike | None, known: list[str]
+) -> dict[str, Array]:
     """Every row of the table, with every combination of the values."""
-    columns = read_table(table, known) if table else {}
+    columns = read_table(Path(table), known) if table else {}
     for key in values:
         if key not in known or key in columns:
             cause = "the table gives it too." if key in known else suggest(key, known[:40])
@@ -255,15 +206,15 @@ def _given_columns(values: Values, table: Path | None, known: list[str]) -> dict
     return columns | {key: np.tile(grid[:, place], rows) for place, key in enumerate(values)}
 
 
-def _export(workspace: Workspace, body: Body, chosen: DesignSet, suffix: str) -> None:
+def _export(workspace: Workspace, body: Body, design_set: DesignSet, suffix: str) -> None:
     from foamcgm.foam.surfaces import write_surface  # meshio is slow to import
 
-    surface, designs = body.surface, chosen.designs
+    surface, designs = body.surface, design_set.designs
     for number in range(designs.count):
         points = surface.points
         if designs.basis:
             points = designs.basis.deform(points, designs.coefficients[number])
-        path = set_folder(workspace, chosen.name) / f"{store.design_id(number)}.{suffix}"
+        path = set_folder(workspace, design_set.name) / f"{store.design_id(number)}.{suffix}"
         with store.new_file(path) as partial:
             write_surface(partial, surface, points, body.solids)
         workspace.progress("Exporting", number + 1, designs.count, "")

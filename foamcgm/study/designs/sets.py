@@ -1,20 +1,28 @@
 """A set of designs, and how it is stored."""
 
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from foamcgm.errors import FoamcgmError, suggest
+from foamcgm.errors import FoamcgmError, listed, suggest
 from foamcgm.geometry.space import ShapeBasis
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
+from foamcgm.study.case import parameters
+from foamcgm.study.ledger import latest, records
 from foamcgm.study.ledger.freshness import Freshness
+from foamcgm.study.ledger.jobs import in_the_queue
+from foamcgm.study.manifests import as_stored, read_manifest, write_manifest
+from foamcgm.study.manifests.sets import SET_FILE, Request, SetManifest
+from foamcgm.study.options import NO_SHAPE
 from foamcgm.study.store.array_files import load_arrays, save_arrays
+from foamcgm.study.store.fingerprints import Fingerprint, changed
 from foamcgm.study.store.spreadsheet import write_table
-from foamcgm.study.workspace import Inputs, Workspace, listed
+from foamcgm.study.workspace import Workspace
 
 BASELINE = "reference"  # the set of one design: the case as it is
 
@@ -47,8 +55,8 @@ class DesignSet:
     name: str
     designs: Designs
     patches: list[str]
-    request: dict[str, Any]  # what was asked for; the same request gives the same set
-    inputs: Inputs
+    request: Request  # what was asked for; the same request gives the same set
+    inputs: Fingerprint
 
     @property
     def identity(self) -> str:
@@ -59,10 +67,13 @@ class DesignSet:
         """Shared by sets whose shapes were drawn at random from the same distribution."""
         shape = {key: text for key, text in self.inputs.items() if key.lower().startswith("shape/")}
         return (
-            identity_of({"from": self.request["from"]}, shape)
-            if self.request.get("drawn")
-            else None
+            identity_of(Request(origin=self.request.origin), shape) if self.request.drawn else None
         )
+
+    @classmethod
+    def unsaved(cls, designs: Designs, patches: list[str]) -> Self:
+        """For trying designs out."""
+        return cls("trial", designs, patches, Request(origin=NO_SHAPE), {})
 
     def save(self, folder: Path) -> None:
         designs = self.designs
@@ -73,16 +84,16 @@ class DesignSet:
             arrays |= vars(designs.basis) | {"coefficients": designs.coefficients}
         save_arrays(arrays, folder / "designs.safetensors")
         write_table(folder / "designs.csv", map(store.design_id, range(designs.count)), columns)
-        manifest = {
-            "count": designs.count,
-            "identity": self.identity,
-            "patches": self.patches,
-            "parameters": list(designs.parameters),
-            "variables": list(designs.variables),
-            "request": self.request,
-            "inputs": self.inputs,
-        }
-        store.write_manifest(folder / "set.json", manifest)
+        manifest = SetManifest(
+            count=designs.count,
+            identity=self.identity,
+            patches=self.patches,
+            parameters=list(designs.parameters),
+            variables=list(designs.variables),
+            request=self.request,
+            inputs=self.inputs,
+        )
+        write_manifest(folder / SET_FILE, manifest)
 
     @classmethod
     def load(cls, workspace: Workspace, name: str, use_stale: bool = True) -> Self:
@@ -90,26 +101,26 @@ class DesignSet:
         if not folder.is_dir():
             known = suggest(name, store.names_in(folder.parent), "The study has")
             raise FoamcgmError(f"no set '{name}'. {known} Make one with `foamcgm sample`.")
-        manifest = store.read_manifest(folder / "set.json")
-        if not use_stale and (changes := Freshness(workspace).set_changes(manifest)):
+        manifest = read_manifest(folder / SET_FILE, SetManifest)
+        if not use_stale and (changes := Freshness(workspace).set_changes(manifest.inputs)):
             raise FoamcgmError(
                 f"the set '{name}' is stale: {listed(changes)} changed since it was sampled. Undo "
                 "the change, sample again, or pass --use-stale to use it as it is."
             )
         arrays = load_arrays(folder / "designs.safetensors")
         columns = iter(arrays["table"].T)
-        parameters = {key: next(columns) for key in manifest["parameters"]}
-        variables = {key: next(columns) for key in manifest["variables"]}
-        designs = Designs(manifest["count"], parameters, variables=variables)
+        parameters = {key: next(columns) for key in manifest.parameters}
+        variables = {key: next(columns) for key in manifest.variables}
+        designs = Designs(manifest.count, parameters, variables=variables)
         if "moving" in arrays:
             basis = ShapeBasis(arrays["moving"], arrays["functions"])
             designs = Designs(designs.count, parameters, basis, arrays["coefficients"], variables)
-        return cls(name, designs, manifest["patches"], manifest["request"], manifest["inputs"])
+        return cls(name, designs, manifest.patches, manifest.request, manifest.inputs)
 
-    def numbers(self, only: list[str] | None) -> list[int]:
+    def numbers(self, only: Sequence[str | int] = ()) -> list[int]:
         """From words such as 7, 0007, 3-5 or 1,4; all designs if there are none."""
         numbers: list[int] = []
-        for word in ",".join(only or [f"0-{self.designs.count - 1}"]).split(","):
+        for word in ",".join(list(map(str, only)) or [f"0-{self.designs.count - 1}"]).split(","):
             first, _, last = word.strip().partition("-")
             last = last or first
             if not (first.isdecimal() and last.isdecimal() and int(first) <= int(last)):
@@ -123,8 +134,8 @@ class DesignSet:
         return sorted(set(numbers))
 
 
-def identity_of(request: dict[str, Any], inputs: Inputs) -> str:
-    return store.digest(json.dumps([request, inputs], sort_keys=True))
+def identity_of(request: Request, inputs: Fingerprint) -> str:
+    return store.digest(json.dumps([as_stored(request), inputs], sort_keys=True))
 
 
 def set_folder(workspace: Workspace, name: str) -> Path:
@@ -133,8 +144,64 @@ def set_folder(workspace: Workspace, name: str) -> Path:
 
 def default_set(workspace: Workspace) -> str:
     """The set that was made last."""
-    root = workspace.folder / "designs"
-    names = [name for name in store.names_in(root) if name != BASELINE]
+    names = [name for name in latest.in_order(workspace.folder, "designs") if name != BASELINE]
     if not names:
         raise FoamcgmError("the study has no designs. Make some with `foamcgm sample -n 20`.")
-    return max(names, key=lambda name: (root / name / "set.json").stat().st_mtime_ns)
+    return names[-1]
+
+
+def save_set(
+    workspace: Workspace,
+    name: str,
+    request: Request,
+    make: Callable[[], Designs],
+    patches: list[str],
+    overwrite: bool = False,
+) -> DesignSet:
+    """Asking for the same set again changes nothing. Replacing one takes its results with it."""
+    folder, inputs = set_folder(workspace, name), Freshness(workspace).set_inputs()
+    with store.lock(workspace.folder, "designs", name):
+        if folder.is_dir():
+            earlier = DesignSet.load(workspace, name)
+            if earlier.identity == identity_of(request, inputs):
+                return earlier
+            if not overwrite:
+                changes = changed(earlier.inputs, inputs)
+                cause = f"before {listed(changes)} changed" if changes else "with other options"
+                raise FoamcgmError(
+                    f"the set '{name}' exists, made {cause}. Choose another --name, or pass "
+                    "--overwrite to replace it and delete its runs."
+                )
+            if in_the_queue(workspace, name):
+                raise FoamcgmError(f"'{name}' has jobs in the queue. Cancel them first.")
+        design_set = DesignSet(name, make(), patches, request, inputs)
+        with store.new_folder(folder) as partial:
+            design_set.save(partial)
+            for results in ("snapshots", "runs", "predictions", "jobs"):
+                store.remove(workspace.folder / results / name)
+            latest.record(workspace.folder, "designs", name)
+    return design_set
+
+
+def baseline_set(workspace: Workspace) -> DesignSet:
+    own = parameters.values_in(workspace.case, workspace.settings.parameters)
+    designs = Designs(1, {name: np.array([value]) for name, value in own.items()})
+    folder = set_folder(workspace, BASELINE)
+    # It follows the case, and its run says for itself when it is stale.
+    design_set = DesignSet(BASELINE, designs, [], Request(origin=NO_SHAPE), {})
+    with store.lock(workspace.folder, "designs", BASELINE), store.new_folder(folder) as partial:
+        design_set.save(partial)
+    return design_set
+
+
+def write_outputs(workspace: Workspace, design_set: DesignSet) -> None:
+    """outputs.csv: the parameters and outputs of every finished run, for a spreadsheet."""
+    found = records.read_records(workspace, design_set.name)
+    done = {number: record.outputs for number, record in found.items() if record.done}
+    columns = design_set.designs.take(list(done)).parameters | {
+        name: np.array([outputs.get(name, np.nan) for outputs in done.values()])
+        for name in workspace.settings.outputs
+    }
+    path = set_folder(workspace, design_set.name) / "outputs.csv"
+    with store.new_file(path) as partial:
+        write_table(partial, map(store.design_id, done), columns)

@@ -11,6 +11,7 @@ from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.designs.generator import in_case
 from foamcgm.study.designs.sets import Designs
+from foamcgm.study.options import FFD, NO_SHAPE
 
 
 class Source(Protocol):
@@ -27,7 +28,7 @@ class Source(Protocol):
         """If it has only so many shapes."""
         ...
 
-    def spread(self, unit: Array) -> Array:
+    def from_unit(self, unit: Array) -> Array:
         """Points of the unit cube -> variables, as they are distributed."""
         ...
 
@@ -46,7 +47,7 @@ class ShapeSource(Source, Protocol):
 
 
 class FfdSource:
-    identity = "ffd"
+    identity = FFD
     count: int | None = None
 
     def __init__(self, shapes: Shapes) -> None:
@@ -63,7 +64,7 @@ class FfdSource:
                 )
         return projector
 
-    def spread(self, unit: Array) -> Array:
+    def from_unit(self, unit: Array) -> Array:
         return 2 * unit - 1
 
     def designs(self, variables: Array, parameters: Mapping[str, Array], bounded: bool) -> Designs:
@@ -81,8 +82,8 @@ class FfdSource:
 
 
 def shape_source(reference: Reference, origin: str) -> ShapeSource | None:
-    if origin == "none" or (origin == "ffd" and reference.workspace.settings.shape is None):
+    if origin == NO_SHAPE or (origin == FFD and reference.workspace.settings.shape is None):
         return None
-    if origin == "ffd":
+    if origin == FFD:
         return FfdSource(Shapes(reference))
     return in_case(reference, origin)

@@ -2,14 +2,14 @@
 
 import json
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from foamcgm import plugins
-from foamcgm.errors import FoamcgmError
+from foamcgm.errors import FoamcgmError, listed
 from foamcgm.generative.expansion import Expansion
 from foamcgm.generative.family import Family
 from foamcgm.generative.generator import Arrays, Lesson
@@ -20,71 +20,60 @@ from foamcgm.study.designs.generator import SURFACE, save_generator
 from foamcgm.study.designs.generator_quality import SAMPLES, assess
 from foamcgm.study.designs.sets import BASELINE
 from foamcgm.study.ledger import models
-from foamcgm.study.results.generators import GeneratorQuality, Trained
+from foamcgm.study.ledger.models import generator_manifest
+from foamcgm.study.manifests.models import MODEL_FILE, GeneratorManifest, SurfaceRecord
+from foamcgm.study.options import USUAL_LATENT, USUAL_SET, TrainOptions
+from foamcgm.study.results.designs import Trained
 from foamcgm.study.store.array_files import load_arrays, save_arrays
-from foamcgm.study.workspace import Caseless, Workspace, listed
+from foamcgm.study.workspace import Caseless, Workspace
 
 FEWEST_SHAPES = 3
-USUAL_LATENT = 10
 CHECKPOINT_SECONDS = 3.0
 QUALITY = "quality.safetensors"
 
 
-@dataclass(frozen=True)
-class TrainOptions:
-    kind: str
-    latent: int | None
-    seed: int
-    paper: bool
-    epochs: int | None
-
-
-def examples_of(
-    workspace: Workspace,
-    on: Sequence[str],
-    surfaces: Path | None,
-    reference: Path | None,
-    preserve: Sequence[str],
-) -> Examples:
-    if surfaces and on:
-        raise FoamcgmError("learn from sets or from surfaces: drop --on or --surfaces.")
-    if surfaces:
-        return from_surfaces(workspace, surfaces, reference, preserve)
-    if reference or preserve:
-        raise FoamcgmError("--reference and --preserve go with --surfaces.")
-    if isinstance(workspace, Caseless):
-        raise FoamcgmError("there is no OpenFOAM case here. Go to one, or pass --surfaces DIR.")
-    return from_sets(workspace, on or [_usual_set(workspace)])
-
-
-def train(
-    workspace: Workspace, name: str, options: TrainOptions, gather: Callable[[], Examples]
-) -> Trained:
+def train(workspace: Workspace, options: TrainOptions) -> Trained:
     """Asking for the same model again changes nothing; asking for another replaces it."""
+    options = replace(options, kind=options.kind.lower())
     plugins.load("generator", options.kind)
-    if options.seed < 0 or min(n for n in (options.latent, options.epochs, 1) if n is not None) < 1:
-        raise FoamcgmError("--latent and --epochs are 1 or more, and --seed is 0 or more.")
-    folder, examples = models.claim(workspace.folder, name, surrogate=False), gather()
+    name = options.name or options.kind
+    folder, examples = (
+        models.claim(workspace.folder, name, surrogate=False),
+        _examples(workspace, options),
+    )
     if examples.count < FEWEST_SHAPES:
         raise FoamcgmError(f"it takes {FEWEST_SHAPES} shapes to learn from, not {examples.count}.")
-    inputs, path = workspace.settings_inputs("shape"), folder / "model.json"
-    identity = store.digest(json.dumps([examples.identity, inputs, asdict(options)]))
+    identity = _identity(workspace, examples, options)
     with store.lock(workspace.folder, "models", name):
-        if not path.is_file() or store.read_manifest(path)["identity"] != identity:
+        if not (folder / MODEL_FILE).is_file() or generator_manifest(folder).identity != identity:
             store.remove_leftovers(folder)
             checkpoint = Checkpoint(workspace.folder / "cache" / f"{name}-{identity}.safetensors")
             with store.new_folder(folder) as partial:
-                facts = _train_into(partial, workspace, examples, options, checkpoint)
-                origin = {"identity": identity, "sets": examples.sets, "inputs": inputs}
-                store.write_manifest(partial / "model.json", asdict(options) | facts | origin)
+                manifest = _train_into(partial, workspace, examples, options, checkpoint)
+                models.finish(workspace.folder, name, partial, manifest)
             checkpoint.path.unlink(missing_ok=True)
-    made = store.read_manifest(path)
-    sizes = (made[key] for key in ("shapes", "dimensions", "latent", "seconds"))
-    shapes, dimensions, latent, seconds = sizes
-    quality = GeneratorQuality.read(made["quality"])
-    return Trained(
-        name, options.kind, folder, shapes, dimensions, latent, seconds, quality, examples.notes
-    )
+    return replace(trained(folder), notes=examples.notes)
+
+
+def trained(folder: Path) -> Trained:
+    """The result of `train`, from what it stored."""
+    made = generator_manifest(folder)
+    sizes = made.shapes, made.dimensions, made.latent
+    return Trained(folder.name, made.kind, folder, *sizes, made.seconds, made.quality, [])
+
+
+def _examples(workspace: Workspace, options: TrainOptions) -> Examples:
+    if options.surfaces:
+        return from_surfaces(workspace, options)
+    if isinstance(workspace, Caseless):
+        raise FoamcgmError("there is no OpenFOAM case here. Go to one, or pass --surfaces DIR.")
+    return from_sets(workspace, options.on or [_usual_set(workspace)])
+
+
+def _identity(workspace: Workspace, examples: Examples, options: TrainOptions) -> str:
+    """Stored models have it, so its form stays."""
+    asked = {key: getattr(options, key) for key in ("kind", "latent", "seed", "paper", "epochs")}
+    return store.digest(json.dumps([examples.identity, workspace.settings_inputs("shape"), asked]))
 
 
 class Checkpoint:
@@ -108,7 +97,7 @@ def _train_into(
     examples: Examples,
     options: TrainOptions,
     checkpoint: Checkpoint,
-) -> store.Manifest:
+) -> GeneratorManifest:
     body, started = examples.body, time.perf_counter()
     areas = body.surface.point_areas
     family = Family.of(examples.shapes, examples.allowed, areas, examples.constraints)
@@ -137,20 +126,27 @@ def _train_into(
     loose = None
     if isinstance(body, LooseSurface):
         body.save(folder / SURFACE)
-        loose = {"solids": list(body.solids), "preserve": body.preserve}
+        loose = SurfaceRecord(solids=list(body.solids), preserve=body.preserve)
     origin = f"shapes of {listed(examples.sets)}" if examples.sets else "surfaces"
     verdict = "collapsed" if quality.collapse else f"{quality.variance:.0%} of their variance"
-    return {
-        "summary": f"{options.kind} with {latent} latent variables, from {examples.count} "
+    return GeneratorManifest(
+        kind=options.kind,
+        identity=_identity(workspace, examples, options),
+        summary=f"{options.kind} with {latent} latent variables, from {examples.count} "
         f"{origin}; {verdict}",
-        "latent": latent,
-        "shapes": examples.count,
-        "dimensions": family.space.dimensions,
-        "seconds": seconds,
-        "files": examples.files,
-        "surface": loose,
-        "quality": asdict(quality),
-    }
+        sets=examples.sets,
+        inputs=workspace.settings_inputs("shape"),
+        latent=latent,
+        seed=options.seed,
+        paper=options.paper,
+        epochs=options.epochs,
+        shapes=examples.count,
+        dimensions=family.space.dimensions,
+        seconds=seconds,
+        files=examples.files,
+        surface=loose,
+        quality=quality,
+    )
 
 
 def _usual_set(workspace: Workspace) -> str:
@@ -161,6 +157,6 @@ def _usual_set(workspace: Workspace) -> str:
             "the study has no shapes to learn from. Make some with `foamcgm sample -n 400`, or "
             "pass --surfaces DIR."
         )
-    if len(names) > 1 and "train" not in names:
+    if len(names) > 1 and USUAL_SET not in names:
         raise FoamcgmError(f"say what to learn from with --on SET. The study has {listed(names)}.")
-    return names[0] if len(names) == 1 else "train"
+    return names[0] if len(names) == 1 else USUAL_SET

@@ -1,22 +1,22 @@
 """`clean`: frees disk space."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
 from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.study import store
 from foamcgm.study.ledger import records
 from foamcgm.study.ledger.jobs import in_the_queue
-from foamcgm.study.ledger.records import DONE
+from foamcgm.study.ledger.own_mesh import is_morphed
 from foamcgm.study.ledger.status import is_running
-from foamcgm.study.results import Cleaned
-from foamcgm.study.runners.disk import size_of
+from foamcgm.study.options import CleanOptions
+from foamcgm.study.results.status import Cleaned
+from foamcgm.study.store.trees import size_of
 from foamcgm.study.workspace import Workspace
 
 
-def clean(workspace: Workspace, sets: Sequence[str], failed: bool, everything: bool) -> Cleaned:
-    folder = workspace.folder
+def clean(workspace: Workspace, options: CleanOptions) -> Cleaned:
+    folder, sets, everything = workspace.folder, options.sets, options.everything
     known = store.names_in(folder / "designs")
     for name in sets:
         if name not in known:
@@ -27,15 +27,13 @@ def clean(workspace: Workspace, sets: Sequence[str], failed: bool, everything: b
         if everything and in_the_queue(workspace, name):
             raise FoamcgmError(f"'{name}' has jobs in the queue. Cancel them first.")
         for id_ in filter(str.isdecimal, store.names_in(folder / "runs" / name)):
-            state = found.get(int(id_), {}).get("state")
+            record = found.get(int(id_))
             if is_running(workspace, name, id_):
                 if everything:
                     raise FoamcgmError(f"{name}/{id_} is running. Stop it first.")
-            elif state == DONE or (failed and state):
+            elif record and (record.done or options.failed):
                 doomed.append(folder / "runs" / name / id_)
     if everything:
-        from foamcgm.study.case.reference import is_morphed
-
         if not sets and is_morphed(workspace):
             raise FoamcgmError("the case's mesh is morphed. Run `foamcgm morph --restore` first.")
         kinds = ("snapshots", "runs", "predictions", "jobs", "designs")

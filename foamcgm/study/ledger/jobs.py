@@ -3,33 +3,13 @@
 A job is recorded before it is submitted, and its record goes when it has left the queue.
 """
 
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
 
 from foamcgm.study import store
 from foamcgm.study.ledger.scheduler import Scheduler
+from foamcgm.study.manifests import read_manifest
+from foamcgm.study.manifests.runs import Job
 from foamcgm.study.workspace import Workspace
-
-
-@dataclass(frozen=True)
-class Job:
-    key: str
-    runner: str
-    numbers: list[int]
-    options: dict[str, bool]
-    id: str | None = None  # the scheduler's
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        manifest = store.read_manifest(path)
-        return cls(**{key: value for key, value in manifest.items() if key != "format"})
-
-    def path(self, folder: Path, suffix: str = ".json") -> Path:
-        return folder / f"{store.checked_name(self.key, 'job')}{suffix}"
-
-    def save(self, folder: Path) -> None:
-        store.write_manifest(self.path(folder), asdict(self))
 
 
 def job_folder(workspace: Workspace, name: str) -> Path:
@@ -37,7 +17,8 @@ def job_folder(workspace: Workspace, name: str) -> Path:
 
 
 def recorded(folder: Path) -> list[Job]:
-    return [Job.load(folder / file) for file in store.names_in(folder) if file.endswith(".json")]
+    files = (file for file in store.names_in(folder) if file.endswith(".json"))
+    return [read_manifest(folder / file, Job) for file in files]
 
 
 def still_live(folder: Path, jobs: list[Job]) -> list[Job]:

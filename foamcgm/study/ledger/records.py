@@ -2,16 +2,17 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from foamcgm.errors import RunFailure
 from foamcgm.study import store
 from foamcgm.study.ledger.freshness import Freshness
-from foamcgm.study.results import Run
-from foamcgm.study.store import Manifest
+from foamcgm.study.manifests import read_manifest, write_manifest
+from foamcgm.study.manifests.runs import RunMarker, RunRecord, Solution
+from foamcgm.study.results.runs import DONE, Run
 from foamcgm.study.workspace import Workspace
 
 RECORD = "run.json"
-DONE = "done"
 
 
 def run_folder(workspace: Workspace, name: str, number: int) -> Path:
@@ -22,38 +23,39 @@ def snapshot_folder(workspace: Workspace, name: str, number: int) -> Path:
     return workspace.folder / "snapshots" / name / store.design_id(number)
 
 
-def read_record(workspace: Workspace, name: str, number: int) -> Manifest | None:
+def read_record(workspace: Workspace, name: str, number: int) -> RunRecord | None:
     path = snapshot_folder(workspace, name, number) / RECORD
-    return store.read_manifest(path) if path.is_file() else None
+    return read_manifest(path, RunRecord) if path.is_file() else None
 
 
-def read_records(workspace: Workspace, name: str) -> dict[int, Manifest]:
+def read_records(workspace: Workspace, name: str) -> dict[int, RunRecord]:
     folder = workspace.folder / "snapshots" / name
     ids = filter(str.isdecimal, store.names_in(folder))
-    return {int(id_): store.read_manifest(f"{folder}/{id_}/{RECORD}") for id_ in ids}
+    return {int(id_): read_manifest(f"{folder}/{id_}/{RECORD}", RunRecord) for id_ in ids}
 
 
-def write_record(folder: Path, freshness: Freshness, identity: str, facts: Manifest) -> Manifest:
-    inputs = {"solve_inputs": freshness.solve_inputs, "collect_inputs": freshness.collect_inputs}
-    record = {"state": DONE, **facts, "set": identity, **inputs}
-    store.write_manifest(folder / RECORD, record)
+def write_record(
+    folder: Path, freshness: Freshness, marker: RunMarker, outcome: Solution | RunFailure
+) -> RunRecord:
+    known: dict[str, Any] = vars(marker) | {"collect_inputs": freshness.collect_inputs}
+    if isinstance(outcome, Solution):
+        record = RunRecord(state=DONE, **known, **vars(outcome))
+    else:
+        # Relative to the case, so that it holds wherever the study is read.
+        log = outcome.log and os.path.relpath(outcome.log, freshness.workspace.case)
+        record = RunRecord(state=outcome.kind, reason=outcome.reason, log=log, **known)
+    write_manifest(folder / RECORD, record)
     return record
 
 
-def failed(workspace: Workspace, failure: RunFailure) -> Manifest:
-    """The log's path is relative to the case, so it holds wherever the study is read."""
-    log = failure.log and os.path.relpath(failure.log, workspace.case)
-    return {"state": failure.kind, "reason": failure.reason, "log": log}
-
-
-def as_run(number: int, record: Manifest) -> Run:
+def as_run(number: int, record: RunRecord) -> Run:
     return Run(
         store.design_id(number),
-        record["state"],
-        record.get("reason", ""),
-        record.get("log"),
-        record.get("outputs", {}),
-        record.get("drifts", {}),
-        record.get("seconds", 0.0),
-        record.get("residual"),
+        record.state,
+        record.reason,
+        record.log,
+        record.outputs,
+        record.drifts,
+        record.seconds or 0.0,
+        record.residual,
     )

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from threadpoolctl import threadpool_limits
 
-from foamcgm.study.results import Run
+from foamcgm.study.results.runs import Run
 from foamcgm.study.runs.campaign import Campaign
 
 

@@ -7,15 +7,16 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 
 from foamcgm.errors import FoamcgmError, RunFailure, shown
 from foamcgm.study import store
 from foamcgm.study.ledger import jobs as job_records
-from foamcgm.study.ledger.jobs import Job
 from foamcgm.study.ledger.scheduler import Scheduler
-from foamcgm.study.results import Run
+from foamcgm.study.manifests import write_manifest
+from foamcgm.study.manifests.runs import Job
+from foamcgm.study.results.runs import Run
 from foamcgm.study.runners import run_locally
 from foamcgm.study.runs.campaign import Campaign
 from foamcgm.study.runs.restarting import latest_time
@@ -51,9 +52,13 @@ slurm, pbs, lsf = (partial(run_in_jobs, name) for name in ("slurm", "pbs", "lsf"
 
 class Queue:
     def __init__(self, runner: str, campaign: Campaign) -> None:
-        self.runner, self.workspace, self.name = runner, campaign.workspace, campaign.chosen.name
+        self.runner, self.workspace, self.name = (
+            runner,
+            campaign.workspace,
+            campaign.design_set.name,
+        )
         options = replace(campaign.options, retry_failed=False)
-        self.campaign = Campaign(campaign.reference, campaign.chosen, options)
+        self.campaign = Campaign(campaign.reference, campaign.design_set, options, campaign.starts)
         self.settings = self.workspace.settings.cluster
         self.folder = job_records.job_folder(self.workspace, self.name)
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -91,13 +96,13 @@ class Queue:
 
     def _record(self, numbers: list[int]) -> Job:
         key = f"{store.design_id(numbers[0])}-{uuid.uuid4().hex[:6]}"
-        job = Job(key, self.runner, numbers, asdict(self.campaign.options))
+        job = Job(key=key, runner=self.runner, numbers=numbers, options=self.campaign.options)
         script = job.path(self.folder, ".sh")
         work = shlex.join([*AGENT, "work", str(self.workspace.case), self.name, key])
         lines = ["#!/bin/bash", "exec 2>&1", *self.settings.setup, f"exec {work}", ""]
         store.write_file(script, "\n".join(lines).encode())
         script.chmod(0o755)
-        job.save(self.folder)
+        write_manifest(job.path(self.folder), job)
         return job
 
     def _submit(self) -> None:

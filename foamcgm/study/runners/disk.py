@@ -1,6 +1,5 @@
 """Whether a campaign will fit on the disk."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -10,12 +9,7 @@ from foamcgm.foam.files import open_data
 from foamcgm.foam.lists import WIDTHS
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.ledger import records
-from foamcgm.study.ledger.records import DONE
-
-
-def size_of(path: Path) -> int:
-    walk = () if path.is_symlink() else os.walk(path)
-    return sum(Path(folder, file).lstat().st_size for folder, _, files in walk for file in files)
+from foamcgm.study.store.trees import size_of
 
 
 def refuse_if_too_large(reference: Reference, name: str, runs: int, solving: bool) -> None:
@@ -34,7 +28,7 @@ def bytes_per_run(reference: Reference, name: str, solving: bool) -> int:
     workspace = reference.workspace
     for number, record in records.read_records(workspace, name).items() if solving else ():
         case = records.run_folder(workspace, name, number)
-        if record["state"] == DONE and case.is_dir():
+        if record.done and case.is_dir():
             return size_of(case) + size_of(records.snapshot_folder(workspace, name, number))
     files = reference.freshness.case_files
     prepared = sum(source.stat().st_size for source in files.values())

@@ -2,110 +2,106 @@
 
 import subprocess
 import sys
-
-import numpy as np
+from dataclasses import fields, replace
 
 from foamcgm import plugins
 from foamcgm.errors import FoamcgmError
-from foamcgm.study import store
-from foamcgm.study.case.reference import Reference
-from foamcgm.study.designs.sample import baseline_set
-from foamcgm.study.designs.sets import BASELINE, DesignSet, default_set, set_folder
-from foamcgm.study.ledger import records
-from foamcgm.study.ledger.records import DONE
-from foamcgm.study.results import Detached, Runs
+from foamcgm.study.case.reference import Reference, ensure_reference
+from foamcgm.study.designs.sets import BASELINE, DesignSet, baseline_set, default_set, write_outputs
+from foamcgm.study.options import RunOptions
+from foamcgm.study.results.runs import DONE, Detached, Runs
 from foamcgm.study.runners import Runner
 from foamcgm.study.runners.disk import refuse_if_too_large
-from foamcgm.study.runs.campaign import Campaign, Options
-from foamcgm.study.store.spreadsheet import write_table
+from foamcgm.study.runs.campaign import Campaign
+from foamcgm.study.runs.starts import Start, WarmStart
 from foamcgm.study.workspace import Workspace
 
 
-def run(
-    workspace: Workspace,
-    name: str | None,
-    jobs: int,
-    runner: str,
-    only: list[str],
-    options: Options,
-) -> Runs:
-    reference, chosen = _open(workspace, name, jobs, options)
-    launch: Runner = plugins.load("runner", runner)
-    name = chosen.name
-    campaign = Campaign(reference, chosen, options)
-    settled = {number: campaign.settled(number) for number in chosen.numbers(only)}
+def run(workspace: Workspace, options: RunOptions) -> Runs:
+    reference, design_set = _open(workspace, options)
+    launch: Runner = plugins.load("runner", options.runner)
+    name = design_set.name
+    campaign = Campaign(reference, design_set, options, starts_of(reference, design_set, options))
+    settled = {number: campaign.settled(number) for number in design_set.numbers(options.only)}
     runs = {run.id: run for run in settled.values() if run}
     todo = [number for number, run in settled.items() if run is None]
     if todo and not options.collect_only:
         fresh = sum(not campaign.run_folder(number).exists() for number in todo)
         refuse_if_too_large(reference, name, fresh, solving=not options.prepare_only)
-    if todo and campaign.warm and not options.collect_only:
-        baseline = run(workspace, BASELINE, 1, runner, [], Options(redo_stale=True)).runs[0]
-        if baseline.state != DONE:
-            raise FoamcgmError(f"warm runs start from the case as it is, which {baseline.remark}")
+        if any(isinstance(start, WarmStart) for start in campaign.starts):
+            _solve_baseline(workspace, options.runner)
     if todo:
         label = f"Running {name}"
         workspace.progress(label, 0, len(todo), "")
-        for count, finished in enumerate(launch(campaign, todo, jobs), 1):
+        for count, finished in enumerate(launch(campaign, todo, options.jobs), 1):
             runs[finished.id] = finished
             workspace.progress(label, count, len(todo), f"{finished.id} {finished.remark}")
-        write_outputs(workspace, chosen)
+        write_outputs(workspace, design_set)
     folder = workspace.folder / "runs" / name
     return Runs(name, [runs[id_] for id_ in sorted(runs)], len(todo), folder)
 
 
-def _open(
-    workspace: Workspace, name: str | None, jobs: int, options: Options
-) -> tuple[Reference, DesignSet]:
-    if jobs < 1:
-        raise FoamcgmError("the number of jobs must be 1 or more.")
-    if options.prepare_only and options.collect_only:
-        raise FoamcgmError("--prepare-only and --collect-only exclude each other.")
-    workspace.settings  # noqa: B018 (a mistake there is the first thing to report)
-    if name == BASELINE:
-        return Reference(workspace), baseline_set(workspace)
-    chosen = DesignSet.load(workspace, name or default_set(workspace), options.use_stale)
-    return Reference(workspace), chosen
+def starts_of(reference: Reference, design_set: DesignSet, options: RunOptions) -> list[Start]:
+    starts: list[Start] = []
+    if reference.workspace.settings.warm and design_set.name != BASELINE:
+        starts.append(WarmStart(reference, design_set))
+    if options.from_prediction:
+        # Only a run that asks for it pays for importing the surrogates.
+        from foamcgm.study.surrogates.predicted_start import PredictedStart
+
+        starts.append(PredictedStart(reference, design_set))
+    return starts
 
 
-def write_outputs(workspace: Workspace, chosen: DesignSet) -> None:
-    """outputs.csv: the parameters and outputs of every finished run, for a spreadsheet."""
-    found = records.read_records(workspace, chosen.name)
-    done = {
-        number: record["outputs"] for number, record in found.items() if record["state"] == DONE
-    }
-    columns = chosen.designs.take(list(done)).parameters | {
-        name: np.array([outputs.get(name, np.nan) for outputs in done.values()])
-        for name in workspace.settings.outputs
-    }
-    path = set_folder(workspace, chosen.name) / "outputs.csv"
-    with store.new_file(path) as partial:
-        write_table(partial, map(store.design_id, done), columns)
-
-
-def detach(
-    workspace: Workspace,
-    name: str | None,
-    jobs: int,
-    runner: str,
-    only: list[str],
-    options: Options,
-) -> Detached:
+def detach(workspace: Workspace, options: RunOptions) -> Detached:
     """Start `foamcgm run` again, in a session that outlives this one."""
-    chosen = _open(workspace, name, jobs, options)[1]
-    name = chosen.name
-    chosen.numbers(only)
-    log = workspace.folder / "runs" / f"log.{name}"
+    design_set = _open(workspace, options)[1]
+    design_set.numbers(options.only)
+    log = workspace.folder / "runs" / f"log.{design_set.name}"
     log.parent.mkdir(exist_ok=True)
-    command = [sys.executable, "-m", "foamcgm", "run", name, "--case", str(workspace.case)]
-    arguments = [f"--jobs={jobs}", f"--runner={runner}", *(f"--only={word}" for word in only)]
-    arguments += [f"--{key.replace('_', '-')}" for key, wanted in vars(options).items() if wanted]
+    command = [
+        sys.executable,
+        "-m",
+        "foamcgm",
+        "run",
+        design_set.name,
+        "--case",
+        str(workspace.case),
+    ]
     with log.open("ab") as output:
         process = subprocess.Popen(
-            [*command, *arguments],
+            [*command, *_as_words(replace(options, name=None, detach=False))],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
-    return Detached(name, process.pid, log)
+    return Detached(design_set.name, process.pid, log)
+
+
+def _open(workspace: Workspace, options: RunOptions) -> tuple[Reference, DesignSet]:
+    workspace.settings  # noqa: B018 (a mistake there is the first thing to report)
+    if options.name == BASELINE:
+        return ensure_reference(workspace), baseline_set(workspace)
+    design_set = DesignSet.load(
+        workspace, options.name or default_set(workspace), options.use_stale
+    )
+    return ensure_reference(workspace), design_set
+
+
+def _solve_baseline(workspace: Workspace, runner: str) -> None:
+    (baseline,) = run(workspace, RunOptions(BASELINE, runner=runner, redo_stale=True)).runs
+    if baseline.state != DONE:
+        raise FoamcgmError(f"warm runs start from the case as it is, which {baseline.remark}")
+
+
+def _as_words(options: RunOptions) -> list[str]:
+    """The command line's form of the options that differ from their defaults."""
+    words = []
+    for option in fields(options):
+        flag, value = f"--{option.name.replace('_', '-')}", getattr(options, option.name)
+        if isinstance(option.default, bool):
+            words += [flag] if value else []
+        elif value != option.default:
+            words += [f"{flag}={item}" for item in (value if isinstance(value, tuple) else [value])]
+    return words

@@ -11,7 +11,8 @@ from foamcgm.errors import FoamcgmError
 from foamcgm.foam import control
 from foamcgm.foam.expansion import read_text
 from foamcgm.foam.fields import Condition, Field, Values, conditions_in, entries_in, values_of
-from foamcgm.foam.files import existing, open_data
+from foamcgm.foam.files import open_data
+from foamcgm.foam.layout import MESH, existing
 from foamcgm.foam.mesh import write_points
 from foamcgm.geometry.morph import Morph
 from foamcgm.geometry.quality import QualityGate
@@ -20,8 +21,7 @@ from foamcgm.study.case import parameters
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.designs.sets import DesignSet
-from foamcgm.study.ledger.freshness import MESH
-from foamcgm.study.store.copying import copy_files
+from foamcgm.study.store.trees import copy_files
 
 MOST_HANDWRITTEN = 1 << 18  # bytes; a larger field file is a solver's, and includes nothing
 
@@ -35,18 +35,18 @@ OVERRIDES = {
 
 
 class CaseWriter:
-    def __init__(self, reference: Reference, chosen: DesignSet) -> None:
-        self.reference, self.chosen, self.workspace = reference, chosen, reference.workspace
+    def __init__(self, reference: Reference, design_set: DesignSet) -> None:
+        self.reference, self.design_set, self.workspace = reference, design_set, reference.workspace
         self.start = reference.freshness.start_name
         self._refuse_parameters_without_effect()
 
     @cached_property
     def shapes(self) -> Shapes:
-        return Shapes(self.reference, self.chosen.patches)
+        return Shapes(self.reference, self.design_set.patches)
 
     @cached_property
     def morph(self) -> Morph | None:
-        basis = self.chosen.designs.basis
+        basis = self.design_set.designs.basis
         return self.shapes.morph(basis) if basis else None
 
     @cached_property
@@ -57,13 +57,13 @@ class CaseWriter:
         points = self.reference.mesh.points
         if self.morph is None:
             return points
-        return self.morph.apply(points, self.chosen.designs.coefficients[number])
+        return self.morph.apply(points, self.design_set.designs.coefficients[number])
 
     def write(self, folder: Path, number: int, points: Array) -> None:
         files = self.reference.freshness.case_files
         copy_files({f: s for f, s in files.items() if not f.startswith(f"{MESH}/points")}, folder)
         write_points(folder / MESH, points)
-        self._apply(folder, self.chosen.designs.values(number))
+        self._apply(folder, self.design_set.designs.values(number))
         own, start = control.Control.of(folder), float(self.start)
         # A window takes the times as the case writes them, and needs them all kept.
         keep = self.workspace.settings.window and own.writes_often(start)
@@ -75,7 +75,7 @@ class CaseWriter:
         self, field: Field, name: str, solved_at: Mapping[str, float], number: int
     ) -> Field:
         """A field from a run with other parameter values, given this design's boundary values."""
-        values = self.chosen.designs.values(number)
+        values = self.design_set.designs.values(number)
         if not self._parameters_reach_fields:
             return field
         theirs, ours = self._conditions(name, solved_at), self._conditions(name, values)
@@ -125,10 +125,11 @@ class CaseWriter:
 
     def _refuse_parameters_without_effect(self) -> None:
         """Meshing utilities write fields with their macros expanded."""
-        manifest = self.reference.freshness.reference or {}
-        rewritten = [file for file in manifest.get("files", []) if file.startswith(("0/", "0.or"))]
+        manifest = self.reference.freshness.reference
+        assert manifest is not None
+        rewritten = [file for file in manifest.files if file.startswith(("0/", "0.or"))]
         for name, parameter in self.workspace.settings.parameters.items():
-            own = parameter.file in manifest["carried"]
+            own = parameter.file in manifest.carried
             if rewritten and parameter.file.startswith("0/") and not own:
                 raise FoamcgmError(
                     f"{parameter.place}: meshing rewrites {rewritten[0]} with its macros expanded, "

@@ -1,33 +1,33 @@
 """`import`: takes cases that the user has already solved as a set of finished runs."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, RunFailure, blaming, shown
-from foamcgm.foam.layout import has_mesh
-from foamcgm.foam.mesh import read_mesh
+from foamcgm.foam.layout import MESH, has_mesh
+from foamcgm.foam.mesh import read_mesh, same_points
 from foamcgm.geometry.space import spanning
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
 from foamcgm.study.case import parameters
-from foamcgm.study.case.reference import Reference, same_points
+from foamcgm.study.case.reference import Reference, ensure_reference
 from foamcgm.study.case.shapes import Shapes
-from foamcgm.study.designs.sample import save_set
-from foamcgm.study.designs.sets import Designs
+from foamcgm.study.designs.sets import Designs, save_set, write_outputs
 from foamcgm.study.ledger import records
-from foamcgm.study.ledger.freshness import MESH
-from foamcgm.study.results import Runs
-from foamcgm.study.runners.run import write_outputs
+from foamcgm.study.manifests.runs import RunMarker, Solution
+from foamcgm.study.manifests.sets import IMPORTED, Request
+from foamcgm.study.options import ImportOptions
+from foamcgm.study.results.runs import Runs
 from foamcgm.study.runs import snapshots
 from foamcgm.study.workspace import Workspace
 
 
-def import_runs(workspace: Workspace, cases: Sequence[Path], name: str, overwrite: bool) -> Runs:
+def import_runs(workspace: Workspace, options: ImportOptions) -> Runs:
+    cases, name = [Path(case).resolve() for case in options.cases], options.name
     if not cases:
         raise FoamcgmError("name at least one solved case to import.")
-    reference, settings = Reference(workspace), workspace.settings
+    reference, settings = ensure_reference(workspace), workspace.settings
     shapes = Shapes(reference) if settings.shape else None
     values, moves = [], []
     for case in cases:
@@ -39,21 +39,23 @@ def import_runs(workspace: Workspace, cases: Sequence[Path], name: str, overwrit
     designs = Designs(len(cases), columns)
     if np.any(moves):
         designs = Designs(len(cases), columns, *spanning(np.array(moves)))
-    request = {"from": "import", "cases": [case.name for case in cases]}
-    request["given"] = store.digest(repr(values).encode() + np.array(moves).tobytes())
+    given = store.digest(repr(values).encode() + np.array(moves).tobytes())
+    request = Request(origin=IMPORTED, given=given, cases=[case.name for case in cases])
     patches = shapes.names if shapes else []
-    chosen = save_set(workspace, name, request, lambda: designs, patches, overwrite)
+    design_set = save_set(workspace, name, request, lambda: designs, patches, options.overwrite)
+    marker = RunMarker(set=design_set.identity, solve_inputs=reference.freshness.solve_inputs)
     runs = []
     for number, case in enumerate(cases):
         with store.new_folder(records.snapshot_folder(workspace, name, number)) as partial:
+            outcome: Solution | RunFailure
             try:
-                facts = snapshots.collect(reference, case, _points_of(reference, case), partial)
+                outcome = snapshots.collect(reference, case, _points_of(reference, case), partial)
             except RunFailure as failure:
-                facts = records.failed(workspace, failure)
-            record = records.write_record(partial, reference.freshness, chosen.identity, facts)
+                outcome = failure
+            record = records.write_record(partial, reference.freshness, marker, outcome)
         runs.append(records.as_run(number, record))
         workspace.progress("Importing", number + 1, len(cases), f"{case.name} {runs[-1].remark}")
-    write_outputs(workspace, chosen)
+    write_outputs(workspace, design_set)
     return Runs(name, runs, len(runs), workspace.folder / "snapshots" / name)
 
 

@@ -5,31 +5,39 @@ from pathlib import Path
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam.decomposed import processor_folders
-from foamcgm.foam.files import existing
-from foamcgm.foam.layout import has_mesh
+from foamcgm.foam.layout import MESH, existing, has_mesh
 from foamcgm.foam.mesh import write_points
 from foamcgm.study import store
-from foamcgm.study.case.reference import MORPHED, Reference, case_has_reference_mesh, is_morphed
+from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.designs.sets import DesignSet
-from foamcgm.study.ledger.freshness import MESH
-from foamcgm.study.results import Morphed
+from foamcgm.study.ledger.own_mesh import MORPHED, case_has_reference_mesh, is_morphed
+from foamcgm.study.manifests import read_manifest, write_manifest
+from foamcgm.study.manifests.case import MorphManifest
+from foamcgm.study.options import MorphOptions
+from foamcgm.study.results.setup import Morphed
 from foamcgm.study.runs.cases import CaseWriter
-from foamcgm.study.store.copying import copy_files
+from foamcgm.study.store.trees import copy_files
 from foamcgm.study.workspace import Workspace
 
 
-def morph(workspace: Workspace, design: str, use_stale: bool) -> Morphed:
+def morph(workspace: Workspace, options: MorphOptions) -> Morphed:
+    design = options.design
+    if design is None:
+        return _restore(workspace)
     name, _, id_ = design.partition("/")
     if not id_.isdecimal():
         raise FoamcgmError(f"'{design}' names no design. Write SET/ID, such as train/0007.")
-    reference, chosen = Reference(workspace), DesignSet.load(workspace, name, use_stale)
-    (number,) = chosen.numbers([id_])
+    reference, design_set = (
+        ensure_reference(workspace),
+        DesignSet.load(workspace, name, options.use_stale),
+    )
+    (number,) = design_set.numbers([id_])
     if processor_folders(workspace.case):
         raise FoamcgmError(
             "the case is decomposed, and the processors would keep the old shape. Remove the "
             "processor folders, morph, and then run decomposePar."
         )
-    writer, mesh = CaseWriter(reference, chosen), workspace.case / MESH
+    writer, mesh = CaseWriter(reference, design_set), workspace.case / MESH
     points = writer.points(number)
     if writer.gate and (fault := writer.gate.judge(points).fault):
         raise FoamcgmError(f"{design} is refused: in the morphed mesh, {fault}.")
@@ -46,7 +54,9 @@ def morph(workspace: Workspace, design: str, use_stale: bool) -> Morphed:
     kept = workspace.folder / MORPHED
     with store.lock(workspace.folder, MORPHED):
         digests = (
-            store.read_manifest(kept / "morph.json")["digests"] if is_morphed(workspace) else []
+            read_manifest(kept / "morph.json", MorphManifest).digests
+            if is_morphed(workspace)
+            else []
         )
         if not digests:
             with store.new_folder(kept) as partial:
@@ -54,12 +64,12 @@ def morph(workspace: Workspace, design: str, use_stale: bool) -> Morphed:
         # The record comes first, so that the new points are never mistaken for the user's.
         write_points(kept / "new", points)
         digests.append(store.file_digest(kept / "new/points"))
-        store.write_manifest(kept / "morph.json", {"design": design, "digests": digests[-2:]})
+        write_manifest(kept / "morph.json", MorphManifest(design=design, digests=digests[-2:]))
         _replace_points(workspace, kept / "new/points")
-    return Morphed(f"{name}/{store.design_id(number)}", mesh, chosen.designs.values(number))
+    return Morphed(f"{name}/{store.design_id(number)}", mesh, design_set.designs.values(number))
 
 
-def restore(workspace: Workspace) -> Morphed:
+def _restore(workspace: Workspace) -> Morphed:
     kept = workspace.folder / MORPHED
     if is_morphed(workspace):
         _replace_points(workspace, next(kept.glob("points*")))

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from foamcgm.errors import FoamcgmError, suggest
-from foamcgm.foam.tables import Table, read_table, table_files
+from foamcgm.errors import FoamcgmError, RunFailure, suggest
+from foamcgm.foam.tables import NO_VALUE, TimeTable, read_table, table_files
 from foamcgm.numerics.arrays import Array
 from foamcgm.rom.cycles import statistic_of
 from foamcgm.study.settings.settings import Output, Ratio
@@ -53,7 +53,7 @@ def read_histories(
     return histories
 
 
-def _within(name: str, table: Table, output: Output, span: Span) -> Array:
+def _within(name: str, table: TimeTable, output: Output, span: Span) -> Array:
     slack = 1e-5 * max(map(abs, span))  # tables and folders round their times differently
     first = int(np.searchsorted(table.times, span[0] - slack))
     rows = np.column_stack([table.times[first:], output.scale * table.column(output.column, first)])
@@ -91,9 +91,9 @@ class Tables:
 
     def __init__(self, case: Path) -> None:
         self.case = case
-        self._read: dict[tuple[str, str], Table] = {}
+        self._read: dict[tuple[str, str], TimeTable] = {}
 
-    def holding(self, name: str, output: Output) -> Table:
+    def holding(self, name: str, output: Output) -> TimeTable:
         files = table_files(self.case, output.function)
         if not files:
             written = [path.name for path in self.case.glob("postProcessing/*")]
@@ -123,7 +123,22 @@ class Tables:
             raise FoamcgmError(f"output {name}: its table has several rows for each time.")
         return table
 
-    def _table(self, function: str, file: str, paths: list[Path]) -> Table:
+    def _table(self, function: str, file: str, paths: list[Path]) -> TimeTable:
         if (function, file) not in self._read:
             self._read[function, file] = read_table(paths)
         return self._read[function, file]
+
+
+def check_outputs(
+    values: Mapping[str, float], drifts: Mapping[str, float], outputs: Mapping[str, Output | Ratio]
+) -> None:
+    for name, output in outputs.items():
+        if not np.isfinite(values[name]):
+            raise RunFailure("diverged", f"the output {name} is not a finite number.")
+        if abs(values[name]) > NO_VALUE:
+            reason = f"the output {name} is {values[name]:.2g}, as from a probe outside the mesh."
+            raise RunFailure("incomplete", f"{reason} Move the probe, or drop the output.")
+        limit = output.drift if isinstance(output, Output) else None
+        if limit is not None and drifts.get(name, 0) > limit:
+            reason = f"{name} still drifts by {drifts[name]:.2%}, above the limit of {limit:.2%}."
+            raise RunFailure("unconverged", reason)

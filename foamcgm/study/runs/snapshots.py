@@ -2,30 +2,29 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from foamcgm.errors import FoamcgmError, RunFailure, shown, suggest
+from foamcgm.errors import FoamcgmError, NotFinite, RunFailure, shown, suggest
 from foamcgm.foam import verdict
 from foamcgm.foam.fields import Field, read_field, write_field
-from foamcgm.foam.files import existing
+from foamcgm.foam.layout import MESH, existing
 from foamcgm.foam.mesh import Mesh, read_mesh
 from foamcgm.foam.results import Results
 from foamcgm.foam.snapshot import flatten, layout_of
 from foamcgm.numerics.arrays import Array
 from foamcgm.study.case.reference import Reference
-from foamcgm.study.ledger.freshness import MESH
-from foamcgm.study.runs.outputs import read_histories, read_outputs
+from foamcgm.study.manifests.runs import Solution
+from foamcgm.study.results.unsteady import DISPLACEMENT
+from foamcgm.study.runs.outputs import check_outputs, read_histories, read_outputs
 from foamcgm.study.store.array_files import load_arrays, map_array, save_arrays
 
-DISPLACEMENT = "meshDisplacement"  # of a moving mesh, from the design's own points
 HISTORIES = "histories.safetensors"  # of the outputs, over the window
 START = "start"  # in the baseline's snapshot: the fields that warm runs start from
 
 
-def collect(reference: Reference, case: Path, points: Array, into: Path) -> dict[str, Any]:
-    """Judge the case and write its arrays. Returns what the run's record says of the solution."""
+def collect(reference: Reference, case: Path, points: Array, into: Path) -> Solution:
+    """Judge the case and write its arrays."""
     log = verdict.solver_log(case, reference.workspace.control.application)
     where = shown(log) if log else None
     try:
@@ -33,22 +32,23 @@ def collect(reference: Reference, case: Path, points: Array, into: Path) -> dict
     except RunFailure as failure:
         raise RunFailure(failure.kind, failure.reason, failure.log or where) from None
     except FoamcgmError as error:
-        kind = "diverged" if "not finite" in str(error) else "incomplete"
+        kind = "diverged" if isinstance(error, NotFinite) else "incomplete"
         raise RunFailure(kind, str(error), where) from None
 
 
 def _collect(
     reference: Reference, case: Path, points: Array, into: Path, log: Path | None
-) -> dict[str, Any]:
+) -> Solution:
     workspace, mesh = reference.workspace, reference.mesh
     settings, results = workspace.settings, Results(case, mesh)
     written = float(results.times[-1]) if results.times else -np.inf
     start, step = float(reference.freshness.start_name), workspace.control.number("deltaT") or 1
     steady = verdict.Steady(settings.most_residual, start + verdict.FEWEST_ITERATIONS * step)
     in_window = settings.window is not None and written > start  # its last step need not be written
-    residual = log and verdict.check_solver(
-        log, np.inf if in_window else written, steady if workspace.control.steady else None
-    )
+    residual = None
+    if log:
+        reached = np.inf if in_window else written
+        residual = verdict.check_solver(log, reached, steady if workspace.control.steady else None)
     if written <= start:
         raise RunFailure("incomplete", "the solver wrote no time after the first.")
     _check_topology(reference, case)
@@ -58,11 +58,17 @@ def _collect(
     moving = _save_fields(results, times, names, points, into)
     span = (float(times[0]), float(times[-1])) if len(times) > 1 else None
     outputs, drifts = read_outputs(case, settings.outputs, span)
-    verdict.check_outputs(outputs, drifts, settings.outputs)
+    check_outputs(outputs, drifts, settings.outputs)
     if span:
         save_arrays(read_histories(case, settings.outputs, span), into / HISTORIES)
-    solution = {"times": list(map(float, times)), "fields": list(names), "moving": moving}
-    return solution | {"outputs": outputs, "drifts": drifts, "residual": residual}
+    return Solution(
+        times=list(map(float, times)),
+        fields=list(names),
+        moving=moving,
+        outputs=outputs,
+        drifts=drifts,
+        residual=residual,
+    )
 
 
 def _save_fields(

@@ -7,7 +7,7 @@ from pathlib import Path
 from foamcgm.errors import RunFailure, shown
 from foamcgm.foam import scripts, verdict
 from foamcgm.foam.process import Processes
-from foamcgm.study.store.copying import log_for
+from foamcgm.foam.scripts import log_for
 
 
 def run_steps(processes: Processes, steps: Sequence[str], case: Path, limit: float | None) -> None:

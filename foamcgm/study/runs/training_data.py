@@ -1,30 +1,30 @@
 """The finished runs of some sets, pooled."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from foamcgm.errors import FoamcgmError
+from foamcgm.errors import FoamcgmError, listed
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
 from foamcgm.study.designs.sets import BASELINE, Designs, DesignSet
 from foamcgm.study.ledger import records
 from foamcgm.study.ledger.freshness import Freshness
-from foamcgm.study.ledger.records import DONE
+from foamcgm.study.manifests.runs import RunInputs, RunRecord
+from foamcgm.study.results.unsteady import DISPLACEMENT
 from foamcgm.study.runs import snapshots
-from foamcgm.study.store import Manifest
 from foamcgm.study.store.allowance import allow_many_files
-from foamcgm.study.workspace import Workspace, listed
+from foamcgm.study.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Solved:
     name: str  # SET/ID
     folder: Path
-    record: Manifest
+    record: RunRecord
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,11 @@ class TrainingData:
         freshness = Freshness(workspace)
         sets, designs, runs, left_out = [], [], [], 0
         for name in dict.fromkeys(names):
-            chosen = DesignSet.load(workspace, name, use_stale)
+            design_set = DesignSet.load(workspace, name, use_stale)
             done = {
                 number: record
                 for number, record in records.read_records(workspace, name).items()
-                if record["state"] == DONE and record["set"] == chosen.identity
+                if record.done and record.set == design_set.identity
             }
             changes = sorted(
                 {key for record in done.values() for key in freshness.run_changes(record)}
@@ -55,10 +55,10 @@ class TrainingData:
                     f"change, repeat them with `foamcgm run {name} --redo-stale`, or pass "
                     "--use-stale."
                 )
-            left_out += chosen.designs.count - len(done)
+            left_out += design_set.designs.count - len(done)
             if done:
-                sets.append(chosen)
-                designs.append(chosen.designs.take(list(done)))
+                sets.append(design_set)
+                designs.append(design_set.designs.take(list(done)))
             for number, record in done.items():
                 folder = records.snapshot_folder(workspace, name, number)
                 runs.append(Solved(f"{name}/{store.design_id(number)}", folder, record))
@@ -72,36 +72,43 @@ class TrainingData:
     @property
     def fields(self) -> list[str]:
         """Those that every run has."""
-        return self._common("fields")
+        return _common([run.record.fields for run in self.runs])
 
     @property
     def learnt_fields(self) -> list[str]:
         """The fields, and the displacement if the mesh moves."""
-        return self.fields + [snapshots.DISPLACEMENT] * self.moving
+        return [*self.fields, DISPLACEMENT] if self.moving else self.fields
 
     @property
     def outputs(self) -> list[str]:
-        return self._common("outputs")
+        return _common([run.record.outputs for run in self.runs])
 
     @property
     def moving(self) -> bool:
-        return all(run.record["moving"] for run in self.runs)
+        return all(run.record.moving for run in self.runs)
 
     @property
     def unsteady(self) -> bool:
-        return all(len(run.record["times"]) > 1 for run in self.runs)
+        return all(len(run.record.times) > 1 for run in self.runs)
+
+    @property
+    def run_inputs(self) -> list[RunInputs]:
+        """The different ones among the runs."""
+        found: list[RunInputs] = []
+        for record in (run.record for run in self.runs):
+            inputs = RunInputs(
+                solve_inputs=record.solve_inputs, collect_inputs=record.collect_inputs
+            )
+            if inputs not in found:
+                found.append(inputs)
+        return found
 
     def output(self, name: str) -> Array:
-        return np.array([run.record["outputs"][name] for run in self.runs])
+        return np.array([run.record.outputs[name] for run in self.runs])
 
     def field(self, name: str) -> list[Array]:
         """For each run: (times, values, components)."""
         return [snapshots.read_values(run.folder, name) for run in self.runs]
-
-    def _common(self, key: str) -> list[str]:
-        return [
-            n for n in self.runs[0].record[key] if all(n in run.record[key] for run in self.runs)
-        ]
 
 
 def solved_sets(workspace: Workspace) -> list[str]:
@@ -109,3 +116,7 @@ def solved_sets(workspace: Workspace) -> list[str]:
     names = store.names_in(workspace.folder / "snapshots")
     names = [name for name in names if store.names_in(workspace.folder / "snapshots" / name)]
     return sorted(names, key=lambda name: name == BASELINE)
+
+
+def _common(names: Sequence[Collection[str]]) -> list[str]:
+    return [name for name in names[0] if all(name in others for others in names)]

@@ -26,7 +26,7 @@ def trial_step(reference: Reference) -> Iterator[Results]:
     workspace.progress("Trying the solver", 0, 1, "")
     with tempfile.TemporaryDirectory(prefix=".trial", dir=workspace.folder) as temporary:
         case = Path(temporary)
-        writer = CaseWriter(reference, DesignSet("trial", Designs(1), [], {}, {}))
+        writer = CaseWriter(reference, DesignSet.unsaved(Designs(1), []))
         writer.write(case, 0, reference.mesh.points)
         control.override(
             case, {"stopAt": "nextWrite", "writeControl": "timeStep", "writeInterval": 1}

@@ -28,19 +28,19 @@ class Search:
         self, rounds: Rounds, goal: Goal, held: Mapping[str, float], control: Mapping[str, float]
     ) -> None:
         self.rounds, self.goal, self.held, self.model = rounds, goal, held, rounds.model
-        self.limits = [replace(one, value=one.level(control)) for one in goal.limits]
+        self.limits = [replace(limit, value=limit.level(control)) for limit in goal.limits]
         self.free = [key for key in rounds.workspace.settings.parameters if key not in held]
         self.split = len(rounds.names)
         fractions = np.outer([0, 1], np.ones(len(self.free)))
         self.low, self.high = np.hstack([rounds.ends(), fractions])
-        solved = self.model.manifest["outputs"]
-        self.scales = {name: float(np.std(solved[name]["solved"])) or 1.0 for name in goal.outputs}
+        solved = self.model.manifest.outputs
+        self.scales = {name: float(np.std(solved[name].solved)) or 1.0 for name in goal.outputs}
         domain = self.model.domain
         self.reach = TRUST * domain.distances(domain.shapes).max() if rounds.source else 0.0
 
     def propose(self, count: int, spent: int, failed: Sequence[Designs]) -> Designs | None:
         """Up to `count` new designs with sound meshes. None once the search finds only old ones."""
-        rng = np.random.default_rng([self.rounds.plan.seed, spent])
+        rng = np.random.default_rng([self.rounds.options.seed, spent])
         starts = self._points(rng.uniform(0.05, 0.95, (RANDOM_STARTS, len(self.low))))
         centre = (self.low + self.high) / 2
         solved = self.model.encoding(self.model.rows).values
@@ -96,11 +96,11 @@ class Search:
 
             sign = self.goal.signs[objective]
             columns = [estimate(objective, sign, OPTIMISM[attitude]) / self.scales[objective]]
-            for one in limits:
-                margin = estimate(one.output, one.sign, CAUTION[attitude]) - one.sign * one.level(
-                    {}
-                )
-                columns.append(margin / self.scales[one.output])
+            for limit in limits:
+                margin = estimate(
+                    limit.output, limit.sign, CAUTION[attitude]
+                ) - limit.sign * limit.level({})
+                columns.append(margin / self.scales[limit.output])
             return np.column_stack([*columns, *self._room(designs)])
 
         def merit(points: Array) -> Array:
@@ -126,10 +126,10 @@ class Search:
 
     def _points(self, unit: Array) -> Array:
         source, shape = self.rounds.source, unit[:, : self.split]
-        return np.hstack([source.spread(shape) if source else shape, unit[:, self.split :]])
+        return np.hstack([source.from_unit(shape) if source else shape, unit[:, self.split :]])
 
     def _as_set(self, point: Array) -> DesignSet:
-        return DesignSet("candidate", self.designs(point[None]), self.rounds.patches, {}, {})
+        return DesignSet.unsaved(self.designs(point[None]), self.rounds.patches)
 
 
 def _gap(inputs: Array, others: Array) -> float:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from foamcgm.errors import FoamcgmError, suggest
+from foamcgm.study.options import OptimizeOptions
 
 LIMIT = re.compile(r"\s*(.+?)\s*([<>])=?\s*(\S+)\s*")
 UNMORPHED = ("reference", "control")
@@ -51,22 +52,16 @@ class Goal:
     vary: list[str]  # parameters searched along with the shape
 
     @classmethod
-    def parse(
-        cls,
-        minimize: Sequence[str],
-        maximize: Sequence[str],
-        limits: Sequence[str],
-        values: Mapping[str, float],
-        vary: Sequence[str] = (),
-    ) -> Self:
+    def parse(cls, options: OptimizeOptions) -> Self:
+        minimize, maximize, values = options.minimize, options.maximize, dict(options.values or {})
         signs = dict.fromkeys(minimize, 1) | dict.fromkeys(maximize, -1)
         if len(signs) not in (1, 2) or len(signs) != len(minimize) + len(maximize):
             raise FoamcgmError(
                 "name one output with --minimize or --maximize, or two for a Pareto front."
             )
-        if not all(map(math.isfinite, values.values())) or values.keys() & set(vary):
+        if not all(map(math.isfinite, values.values())) or values.keys() & set(options.vary):
             raise FoamcgmError("a parameter is either set to a finite number, or varied.")
-        return cls(signs, list(map(Limit.parse, limits)), dict(values), list(vary))
+        return cls(signs, list(map(Limit.parse, options.limits)), values, list(options.vary))
 
     @property
     def outputs(self) -> list[str]:
@@ -83,5 +78,6 @@ class Goal:
 
     def is_met(self, outputs: Mapping[str, float], control: Mapping[str, float]) -> bool:
         return all(
-            one.sign * (outputs[one.output] - one.level(control)) >= 0 for one in self.limits
+            limit.sign * (outputs[limit.output] - limit.level(control)) >= 0
+            for limit in self.limits
         )

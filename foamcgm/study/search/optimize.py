@@ -3,83 +3,94 @@
 import math
 import shutil
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
-from foamcgm.errors import FoamcgmError
+from foamcgm.errors import FoamcgmError, listed
 from foamcgm.foam.surfaces import write_surface
 from foamcgm.numerics.search import non_dominated
 from foamcgm.study import store
 from foamcgm.study.case import parameters
 from foamcgm.study.case.shapes import Shapes
-from foamcgm.study.designs.sample import save_set
-from foamcgm.study.designs.sets import Designs, DesignSet
+from foamcgm.study.designs.sets import Designs, DesignSet, save_set
 from foamcgm.study.ledger import models, records
-from foamcgm.study.ledger.records import DONE
-from foamcgm.study.results.search import Confirmed, Optimized
+from foamcgm.study.manifests import read_manifest, write_manifest
+from foamcgm.study.manifests.sets import IMPORTED, Request
+from foamcgm.study.options import NO_SHAPE, OptimizeOptions
+from foamcgm.study.results.runs import DONE
+from foamcgm.study.results.search import Confirmed, Optimization, Optimized
 from foamcgm.study.runs.cases import CaseWriter
 from foamcgm.study.search.candidates import Search
 from foamcgm.study.search.goal import Goal
-from foamcgm.study.search.rounds import Plan, Rounds, failures
+from foamcgm.study.search.rounds import Rounds, failures, open_rounds
 from foamcgm.study.store.spreadsheet import write_table
 from foamcgm.study.surrogates.model import refuse_outside
-from foamcgm.study.workspace import Workspace, listed
+from foamcgm.study.workspace import Workspace
 
 FOLDER = "optimization"
+MANIFEST = "optimization.json"
 
 
-def optimize(workspace: Workspace, plan: Plan, goal: Goal, name: str) -> Optimized:
+def optimize(workspace: Workspace, options: OptimizeOptions) -> Optimized:
+    goal, name = Goal.parse(options), options.name
     models.claim(workspace.folder, name, surrogate=True)
     with store.lock(workspace.folder, "rounds", name):
-        rounds = Rounds(workspace, plan, name)
+        rounds = open_rounds(workspace, options, name)
         goal.check(rounds.model.outputs, list(workspace.settings.parameters))
         _refuse_useless(rounds, goal)
         held = _held(rounds, goal)
         control_set, control = _control(rounds, goal)
-        request = {"goal": store.digest(repr((goal, plan.origin)))}
+        identity = store.digest(repr((goal, options.origin)))  # stored sets have it
         sets = [
-            one
-            for one in rounds.earlier()
-            if one.request.get("goal") == request["goal"] and rounds.is_current(one)
+            batch
+            for batch in rounds.earlier()
+            if batch.request.goal == identity and rounds.is_current(batch)
         ]
-        solved = [rounds.solve(one.name) for one in sets]
+        solved = [rounds.solve(batch.name) for batch in sets]
         while True:
-            rounds.refit([control_set, *(one.name for one in sets)], name)
-            spent = sum(one.designs.count for one in sets)
-            if spent >= plan.budget:
+            rounds.refit([control_set, *(batch.name for batch in sets)], name)
+            spent = sum(batch.designs.count for batch in sets)
+            if spent >= options.n:
                 break
             failed = [
-                one.designs.take([int(run.id)])
-                for one, runs in zip(sets, solved, strict=True)
+                batch.designs.take([int(run.id)])
+                for batch, runs in zip(sets, solved, strict=True)
                 for run in runs.runs
                 if run.state != DONE
             ]
-            workspace.progress("Searching", spent, plan.budget, "")
+            workspace.progress("Searching", spent, options.n, "")
             search = Search(rounds, goal, held, control.outputs)
-            designs = search.propose(plan.next_batch(spent), spent, failed)
+            designs = search.propose(options.next_batch(spent), spent, failed)
             if designs is None:
                 break
-            sets.append(rounds.add(designs, request))
+            sets.append(rounds.add(designs, goal=identity))
             solved.append(rounds.solve(sets[-1].name))
-        workspace.progress("Searching", plan.budget, plan.budget, "")
+        workspace.progress("Searching", options.n, options.n, "")
 
         runs = _comparable(rounds, goal, held, control.outputs)
-        history = [run for one in sets for run in runs if run.design.startswith(f"{one.name}/")]
-        result = Optimized(
+        history = [run for batch in sets for run in runs if run.design.startswith(f"{batch.name}/")]
+        found = Optimization(
             name,
             {key: "minimize" if sign > 0 else "maximize" for key, sign in goal.signs.items()},
             list(map(str, goal.limits)),
             control,
             _best(goal, runs),
             history,
-            [line for one in solved for line in failures(one)],
-            len(rounds.model.manifest["runs"]) - len(history) - 1,
-            workspace.folder / FOLDER / name,
+            [line for batch in solved for line in failures(batch)],
+            len(rounds.model.manifest.runs) - len(history) - 1,
         )
-        _write(rounds, result)
-    return result
+        folder = workspace.folder / FOLDER / name
+        _write(rounds, found, folder)
+    return Optimized(**vars(found), folder=folder)
+
+
+def stored_optimizations(workspace: Workspace) -> list[Optimized]:
+    root = workspace.folder / FOLDER
+    return [
+        Optimized(**vars(read_manifest(root / name / MANIFEST, Optimization)), folder=root / name)
+        for name in store.names_in(root)
+    ]
 
 
 def _refuse_useless(rounds: Rounds, goal: Goal) -> None:
@@ -102,9 +113,8 @@ def _held(rounds: Rounds, goal: Goal) -> dict[str, float]:
         raise FoamcgmError("every parameter is set and there is no shape, so nothing can change.")
     held = {key: value for key, value in (own | goal.values).items() if key not in free}
     domain = rounds.model.domain
-    at = {key: np.array([held.get(key, one["low"])]) for key, one in domain.parameters.items()}
-    reasons = domain.outside(Designs(1, at), next(iter(domain.families), None))
-    refuse_outside([r if r and " = " in r else None for r in reasons], "--set with another value")
+    at = {key: np.array([held.get(key, known.low)]) for key, known in domain.parameters.items()}
+    refuse_outside(domain.parameters_outside(Designs(1, at)), "--set with another value")
     return held
 
 
@@ -115,7 +125,7 @@ def _control(rounds: Rounds, goal: Goal) -> tuple[str, Confirmed]:
     designs = Designs(1, {key: np.array([value]) for key, value in values.items()})
     key = store.digest(repr((values, rounds.reference.freshness.set_inputs())))
     name = f"control-{key[:4]}"
-    save_set(workspace, name, {"from": "none", "given": key}, lambda: designs, [])
+    save_set(workspace, name, Request(origin=NO_SHAPE, given=key), lambda: designs, [])
     (run,) = rounds.solve(name, redo_stale=True).runs
     if run.state != DONE:
         raise FoamcgmError(f"the unmorphed control run {name}/{run.id} {run.remark}")
@@ -129,14 +139,14 @@ def _comparable(
 ) -> list[Confirmed]:
     """Every finished run at the held values, the training runs among them."""
     runs = []
-    for name in rounds.model.manifest["sets"]:
-        chosen = DesignSet.load(rounds.workspace, name)
-        if chosen.request.get("from") == "import":  # nothing says that they meet the constraints
+    for name in rounds.model.manifest.sets:
+        design_set = DesignSet.load(rounds.workspace, name)
+        if design_set.request.origin == IMPORTED:  # nothing says that they meet the constraints
             continue
         for number, record in records.read_records(rounds.workspace, name).items():
-            values = chosen.designs.values(number)
-            if record["state"] == DONE and all(math.isclose(values[k], v) for k, v in held.items()):
-                design, outputs = f"{name}/{store.design_id(number)}", record["outputs"]
+            values = design_set.designs.values(number)
+            if record.done and all(math.isclose(values[k], v) for k, v in held.items()):
+                design, outputs = f"{name}/{store.design_id(number)}", record.outputs
                 runs.append(Confirmed(design, outputs, values, goal.is_met(outputs, control)))
     return runs
 
@@ -152,9 +162,9 @@ def _best(goal: Goal, runs: list[Confirmed]) -> list[Confirmed]:
     return [by_cost[cost] for cost, is_kept in zip(costs, kept, strict=True) if is_kept]
 
 
-def _write(rounds: Rounds, result: Optimized) -> None:
-    _refuse_if_changed(result.folder)
-    with store.new_folder(result.folder) as folder:
+def _write(rounds: Rounds, result: Optimization, target: Path) -> None:
+    _refuse_if_changed(target)
+    with store.new_folder(target) as folder:
         for file, runs in (("history", [result.control, *result.history]), ("best", result.best)):
             rows = [run.parameters | run.outputs for run in runs]
             keys = result.control.parameters | result.control.outputs
@@ -163,13 +173,12 @@ def _write(rounds: Rounds, result: Optimized) -> None:
         for run in result.best:
             stem = "best" if len(result.objectives) == 1 else run.design.replace("/", "_")
             _keep(rounds, run.design, folder / stem)
-        manifest = {key: value for key, value in asdict(result).items() if key != "folder"}
-        store.write_manifest(folder / "optimization.json", manifest)
+        write_manifest(folder / MANIFEST, result)
 
 
 def _refuse_if_changed(folder: Path) -> None:
     """The best case invites further work, which a new result must not wipe out."""
-    manifest = folder / "optimization.json"
+    manifest = folder / MANIFEST
     written = manifest.stat().st_mtime_ns if manifest.is_file() else math.inf
     newer = [
         p.name for p in folder.rglob("*") if p.is_file() and p.lstat().st_mtime_ns > written + 5e9
@@ -184,8 +193,8 @@ def _refuse_if_changed(folder: Path) -> None:
 def _keep(rounds: Rounds, design: str, case: Path) -> None:
     """The solved case, or one ready to solve if it was cleaned away; and its surface."""
     name, id_ = design.split("/")
-    chosen, number = DesignSet.load(rounds.workspace, name), int(id_)
-    writer = CaseWriter(rounds.reference, chosen)
+    design_set, number = DesignSet.load(rounds.workspace, name), int(id_)
+    writer = CaseWriter(rounds.reference, design_set)
     solved, points = records.run_folder(rounds.workspace, name, number), writer.points(number)
     if solved.is_dir():
         shutil.copytree(solved, case, symlinks=True)

@@ -49,7 +49,8 @@ class Parameter:
         low, high = section.numbers("range", 2)
         logarithmic = section.word("scale", ("linear", "log")) == "log"
         if not low < high or (logarithmic and low <= 0):
-            raise section.wrong("range", "(low high) with " + "0 < " * logarithmic + "low < high")
+            order = "0 < low < high" if logarithmic else "low < high"
+            raise section.wrong("range", f"(low high) with {order}")
         return cls(str(file), section.word("entry"), component, low, high, logarithmic, entry.place)
 
 

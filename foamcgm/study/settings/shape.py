@@ -27,6 +27,7 @@ class ConstraintSettings:
     kind: str
     options: dict[str, Any]
     place: str
+    on_command_line: bool = False  # and not in the settings file
 
 
 @dataclass(frozen=True)

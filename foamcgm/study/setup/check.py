@@ -1,29 +1,26 @@
 """`check`: tries the largest morphs on the mesh, and the settings on the solver."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from foamcgm.errors import FoamcgmError, shown
+from foamcgm.errors import FoamcgmError, listed, shown
 from foamcgm.foam import installation
 from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.search import largest_passing
 from foamcgm.study.case import parameters
-from foamcgm.study.case.reference import Reference
+from foamcgm.study.case.reference import Reference, ensure_reference
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.designs.sources import FfdSource
-from foamcgm.study.results import Checked, ShapeCheck
+from foamcgm.study.results.setup import Checked, ShapeCheck
 from foamcgm.study.runs.outputs import read_outputs
 from foamcgm.study.runs.trial import trial_step
 from foamcgm.study.views.shape_pictures import write_check
-from foamcgm.study.workspace import Workspace, listed
+from foamcgm.study.workspace import Workspace
 
 EXTREMES = 12
-PRECISION = 1.04  # of the largest amplitude, as a factor
-SMALLEST_SCALE = 1e-4
 
 
 def check(workspace: Workspace) -> Checked:
-    reference, settings = Reference(workspace), workspace.settings
+    reference, settings = ensure_reference(workspace), workspace.settings
     values = parameters.values_in(workspace.case, settings.parameters)
     shape, problems, notes = None, [], []
     if settings.shape:
@@ -81,7 +78,7 @@ def check_shape(shapes: Shapes, source: FfdSource | None = None) -> ShapeCheck:
             return gate.judge(morph.apply(shapes.mesh.points, factor * shape)).fault is None
 
         qualities.append(gate.judge(morph.apply(shapes.mesh.points, shape)))
-        scale = _largest(is_sound, min(scale, 1) if qualities[-1].fault else scale)
+        scale = largest_passing(is_sound, min(scale, 1) if qualities[-1].fault else scale)
         progress("Trying extreme shapes", done, len(extremes), "")
     return ShapeCheck(
         patches=shapes.names,
@@ -100,18 +97,3 @@ def check_shape(shapes: Shapes, source: FfdSource | None = None) -> ShapeCheck:
         tried=len(extremes),
         faults=[quality.fault for quality in qualities if quality.fault],
     )
-
-
-def _largest(is_sound: Callable[[float], bool], high: float) -> float:
-    """The largest sound factor up to `high`, by bisection on a logarithmic scale."""
-    if high == 0 or is_sound(high):
-        return high
-    low = high / 2
-    while not is_sound(low):
-        if low < SMALLEST_SCALE:
-            return 0.0
-        low, high = low / 2, low
-    while high > PRECISION * low:
-        middle = (low * high) ** 0.5
-        low, high = (middle, high) if is_sound(middle) else (low, middle)
-    return low

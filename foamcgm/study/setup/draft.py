@@ -98,7 +98,7 @@ window
 
 """
 
-NO_SHAPE = """\
+UNUSED_SHAPE = """\
 // shape
 // {{
 //     patches     ({wall});
@@ -132,7 +132,7 @@ class Draft:
         return TEXT.format(
             walls=", ".join(self.walls),
             shape=self._shape(),
-            window=WINDOW * self.transient,
+            window=WINDOW if self.transient else "",
             fields=_list(map(_word, self.fields)),
             outputs="\n".join(outputs) or "    // drag { function forces; column total_x; }",
             mesh=_list(map(_quoted, self.plan.mesh)),
@@ -142,14 +142,14 @@ class Draft:
         )
 
     def summary(self) -> dict[str, str]:
-        chosen = {}
+        choices = {}
         if self.box:
-            chosen["box"] = f"origin {_numbers(self.box.origin)}, size {_numbers(self.box.size)}"
-            chosen["lattice"] = _numbers(self.lattice)
-            chosen["amplitude"] = f"{self.amplitude:g}"
+            choices["box"] = f"origin {_numbers(self.box.origin)}, size {_numbers(self.box.size)}"
+            choices["lattice"] = _numbers(self.lattice)
+            choices["amplitude"] = f"{self.amplitude:g}"
         lists = {"fields": self.fields, "outputs": list(self.outputs)}
         lists |= {"mesh steps": self.plan.mesh, "solve steps": self.plan.solve}
-        return chosen | {key: ", ".join(words) or "none" for key, words in lists.items()}
+        return choices | {key: ", ".join(words) or "none" for key, words in lists.items()}
 
     def notes(self) -> list[str]:
         notes = [f"Left out of the runs: {step}" for step in self.plan.left_out]
@@ -159,7 +159,7 @@ class Draft:
 
     def _shape(self) -> str:
         if self.box is None:
-            return NO_SHAPE.format(wall=next(iter(self.walls), "wall"))
+            return UNUSED_SHAPE.format(wall=next(iter(self.walls), "wall"))
         largest = self.largest_amplitude
         return SHAPE.format(
             patches=_list(map(_word, self.patches)),

@@ -15,20 +15,21 @@ from foamcgm.foam.boundary import can_be_shaped, select_patches
 from foamcgm.foam.expansion import parse_dictionary, read_text
 from foamcgm.foam.layout import INITIAL_NAMES, is_time
 from foamcgm.foam.results import Results
-from foamcgm.foam.tables import read_table, table_files
-from foamcgm.foam.verdict import NO_VALUE
+from foamcgm.foam.tables import NO_VALUE, read_table, table_files
 from foamcgm.geometry.lattice import Box
 from foamcgm.study import store
 from foamcgm.study.case.meshing import OUTPUTS
-from foamcgm.study.case.reference import Reference
+from foamcgm.study.case.reference import Reference, ensure_reference
 from foamcgm.study.case.shapes import Shapes
-from foamcgm.study.results import Initialised
+from foamcgm.study.options import InitOptions
+from foamcgm.study.results.setup import Initialised
 from foamcgm.study.runs.snapshots import solved_fields
 from foamcgm.study.runs.trial import trial_step
 from foamcgm.study.settings.settings import Output
 from foamcgm.study.setup.check import check_shape
 from foamcgm.study.setup.draft import Draft
-from foamcgm.study.workspace import SETTINGS, Workspace, files_under
+from foamcgm.study.store.trees import files_under
+from foamcgm.study.workspace import SETTINGS, Workspace
 
 MARGIN = 0.7  # of the largest sound amplitude
 THINNEST_BOX = 0.2  # of its longest side
@@ -39,8 +40,8 @@ DIAGNOSTICS = re.compile(
 )
 
 
-def attach(workspace: Workspace, patches: Sequence[str]) -> Initialised:
-    path = workspace.case / SETTINGS
+def init(workspace: Workspace, options: InitOptions) -> Initialised:
+    path, patches = workspace.case / SETTINGS, options.patches
     if path.exists():
         given = workspace.settings.shape.patches if workspace.settings.shape else ()
         if patches and set(patches) != set(given):
@@ -65,7 +66,7 @@ def attach(workspace: Workspace, patches: Sequence[str]) -> Initialised:
 def _compose(workspace: Workspace, patches: Sequence[str]) -> tuple[Draft, dict[str, str]]:
     def reference_for(draft: Draft) -> Reference:
         settings = parse_dictionary(draft.render(), workspace.case / SETTINGS)
-        return Reference(Workspace(workspace.case, workspace.progress, settings))
+        return ensure_reference(Workspace(workspace.case, workspace.progress, settings))
 
     if not workspace.control.application:
         raise FoamcgmError("system/controlDict names no application, so nothing solves this case.")

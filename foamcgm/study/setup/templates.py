@@ -10,11 +10,11 @@ from typing import Any
 from foamcgm.errors import FoamcgmError, shown, suggest
 from foamcgm.foam import installation
 from foamcgm.study import store
-from foamcgm.study.results import Initialised
-from foamcgm.study.store.copying import copy_files
-from foamcgm.study.workspace import SETTINGS, files_under
+from foamcgm.study.options import SIZES, InitOptions
+from foamcgm.study.results.setup import Initialised
+from foamcgm.study.store.trees import copy_files, files_under
+from foamcgm.study.workspace import SETTINGS
 
-SIZES = ("small", "paper")
 STAMP = "system/.template"
 PACKAGE = Path(__file__).parents[2]
 # A wheel holds the templates inside the package; a checkout, beside it.
@@ -83,7 +83,9 @@ TEMPLATES = {
 }
 
 
-def create(case: Path, name: str, size: str, surface: Path | None) -> Initialised:
+def create(case: Path, options: InitOptions) -> Initialised:
+    name, size = options.template or "", options.size
+    surface = Path(options.surface) if options.surface else None
     name = next((known for known in TEMPLATES if known.lower() == name.lower()), name)
     if name not in TEMPLATES:
         raise FoamcgmError(f"no template '{name}'. {suggest(name, TEMPLATES)}")

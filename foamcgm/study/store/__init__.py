@@ -1,26 +1,23 @@
-"""The study folder: names, manifests and writes that are whole or absent."""
+"""The study folder: names, locks, and writes that are whole or absent."""
 
 import hashlib
-import json
 import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from foamcgm.errors import FoamcgmError, shown
+from foamcgm.errors import FoamcgmError
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 FOLDER = "foamcgmStudy"
-FORMAT = 1
+FORMAT = 2
 NAME = re.compile(r"\w[\w.+-]{0,99}", re.ASCII)
-
-Manifest = dict[str, Any]
 
 
 def checked_name(name: str, what: str) -> str:
@@ -41,25 +38,6 @@ def names_in(folder: Path) -> list[str]:
     """Finished entries only: those being written start with a dot."""
     names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 (fast on 10,000)
     return sorted(name for name in names if not name.startswith("."))
-
-
-def read_manifest(path: Path | str) -> Manifest:
-    try:
-        with open(path, "rb") as stream:  # noqa: PTH123 (`status` passes 10,000 plain strings)
-            manifest = json.load(stream)
-        version = int(manifest["format"])
-    except (ValueError, KeyError, TypeError):
-        raise FoamcgmError(f"{shown(Path(path))} is damaged. Remove its folder.") from None
-    if version > FORMAT:
-        raise FoamcgmError(
-            f"{shown(Path(path))} has format {version}, and this foamcgm reads up to {FORMAT}. "
-            "Upgrade foamcgm."
-        )
-    return manifest
-
-
-def write_manifest(path: Path, manifest: Mapping[str, Any]) -> None:
-    write_file(path, json.dumps({"format": FORMAT, **manifest}, indent=1).encode())
 
 
 def write_file(path: Path, data: bytes) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foamcgm.errors import FoamcgmError, shown, suggest
+from foamcgm.errors import FoamcgmError, listed, shown, suggest
 from foamcgm.numerics.arrays import Array
 
 MOST_BYTES = 1 << 28
@@ -72,7 +72,11 @@ def read_table(path: Path, known: Sequence[str]) -> dict[str, Array]:
         raise FoamcgmError(f"{shown(path)} has a header and no rows.")
     for line, row in rows:
         if any(map(str.strip, row[len(names) :])):
-            hint = " With decimal commas, separate the columns by semicolons." * (separator == ",")
+            hint = (
+                " With decimal commas, separate the columns by semicolons."
+                if separator == ","
+                else ""
+            )
             raise FoamcgmError(f"{shown(path)}, line {line}: more values than columns.{hint}")
     cells = {
         name: [(line, row[place].strip() if place < len(row) else "") for line, row in rows]
@@ -105,7 +109,7 @@ def _find_header(path: Path, lines: list[str], known: Sequence[str]) -> tuple[in
     if best is None:
         raise FoamcgmError(
             f"{shown(path)} has no header row that names a parameter or shape variable. "
-            f"The study has: {', '.join(known[:12])}{', ...' * (len(known) > 12)}."
+            f"The study has: {listed(known, 12)}."
         )
     return best
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from foamcgm.geometry.space import ShapeBasis, joined
 from foamcgm.numerics.arrays import Array
 from foamcgm.study.case.parameters import on_scale
 from foamcgm.study.designs.sets import Designs, DesignSet
+from foamcgm.study.manifests.models import DomainRecord, Range
 from foamcgm.study.settings.settings import Parameter
-from foamcgm.study.store import Manifest
 from foamcgm.study.store.array_files import load_arrays, save_arrays
 
 REACH = 1.5  # times the farthest training shape from their mean
@@ -24,7 +24,7 @@ STRANGENESS = 0.25  # of that distance: how much of a shape may be of a kind nev
 class Domain:
     """A design's row is its shape's flattened coefficients in `basis`, then its parameters."""
 
-    parameters: dict[str, dict[str, Any]]  # low, high and logarithmic for each
+    parameters: dict[str, Range]
     patches: list[str]
     families: list[str]  # of the training sets whose shapes were drawn at random
     variables: list[str]  # if given, rows hold these in place of the shape
@@ -41,33 +41,33 @@ class Domain:
         areas: Array,
         by_variables: bool,
     ) -> Self:
-        shaped = [chosen for chosen in sets if chosen.designs.basis]
-        for chosen in sets:
-            if chosen.designs.parameters.keys() != sets[0].designs.parameters.keys() or (
-                chosen.designs.basis and chosen.patches != shaped[0].patches
+        shaped = [design_set for design_set in sets if design_set.designs.basis]
+        for design_set in sets:
+            if design_set.designs.parameters.keys() != sets[0].designs.parameters.keys() or (
+                design_set.designs.basis and design_set.patches != shaped[0].patches
             ):
                 raise FoamcgmError(
-                    f"'{chosen.name}' varies other parameters or patches than the rest."
+                    f"'{design_set.name}' varies other parameters or patches than the rest."
                 )
         parameters = {}
         for name in designs[0].parameters:
-            values = np.concatenate([one.parameters[name] for one in designs]).tolist()
+            values = np.concatenate([part.parameters[name] for part in designs]).tolist()
             # Where a range was sampled, all of it is covered, not only to the outermost runs.
-            for chosen in sets:
-                values += chosen.request.get("ranges", {}).get(name, [])
+            for design_set in sets:
+                values += (design_set.request.ranges or {}).get(name, [])
             logarithmic = name in declared and declared[name].logarithmic
-            parameters[name] = {"low": min(values), "high": max(values), "logarithmic": logarithmic}
-        basis = joined([one.basis for one in designs if one.basis]) if shaped else None
+            parameters[name] = Range(low=min(values), high=max(values), logarithmic=logarithmic)
+        basis = joined([part.basis for part in designs if part.basis]) if shaped else None
         variables = list(shaped[0].designs.variables) if by_variables and shaped else []
         if (
             by_variables
             and shaped
-            and not (variables and len({c.request["from"] for c in sets}) == 1)
+            and not (variables and len({c.request.origin for c in sets}) == 1)
         ):
             raise FoamcgmError("variables serve as inputs only if all sets come from one source.")
-        families = [chosen.family for chosen in shaped if chosen.family]
+        families = [design_set.family for design_set in shaped if design_set.family]
         patches = shaped[0].patches if shaped else []
-        shapes = np.concatenate([_express(basis, one, areas)[0] for one in designs])
+        shapes = np.concatenate([_express(basis, part, areas)[0] for part in designs])
         return cls(parameters, patches, families, variables, basis, areas, shapes)
 
     def rows(self, designs: Designs) -> Array:
@@ -86,20 +86,25 @@ class Domain:
         else:
             shape = _express(self.basis, designs, self.areas)[0].reshape(designs.count, -1)
         scaled = (
-            on_scale(designs.parameters[n], p["logarithmic"]) for n, p in self.parameters.items()
+            on_scale(designs.parameters[n], p.logarithmic) for n, p in self.parameters.items()
         )
         return np.column_stack([shape, *scaled])
 
-    def outside(self, designs: Designs, family: str | None = None) -> list[str | None]:
-        """For each design, why it lies outside what the runs cover, if it does."""
+    def parameters_outside(self, designs: Designs) -> list[str | None]:
+        """For each design, which of its parameters the runs do not cover, if any."""
         reasons: list[str | None] = [None] * designs.count
         for name, limits in self.parameters.items():
-            values, low, high = designs.parameters[name], limits["low"], limits["high"]
+            values, low, high = designs.parameters[name], limits.low, limits.high
             slack = 1e-9 * max(abs(low), abs(high))
             for number in np.flatnonzero((values < low - slack) | (values > high + slack)):
                 reasons[number] = (
                     f"{name} = {values[number]:g}, and the runs cover {low:g} to {high:g}"
                 )
+        return reasons
+
+    def outside(self, designs: Designs, family: str | None = None) -> list[str | None]:
+        """For each design, why it lies outside what the runs cover, if it does."""
+        reasons = self.parameters_outside(designs)
         if designs.basis and self.basis is None:
             return ["it has a shape, and the runs have none"] * designs.count
         if self.basis and family not in self.families:
@@ -122,20 +127,23 @@ class Domain:
     def distances(self, shapes: Array) -> Array:
         return np.linalg.norm(self.metric() @ (shapes - self.shapes.mean(axis=0)), axis=(1, 2))
 
-    def save(self, folder: Path) -> Manifest:
+    def save(self, folder: Path) -> DomainRecord:
         arrays = {"areas": self.areas, "shapes": self.shapes} | (
             vars(self.basis) if self.basis else {}
         )
         save_arrays(arrays, folder / "domain.safetensors")
-        return {
-            key: getattr(self, key) for key in ("parameters", "patches", "families", "variables")
-        }
+        return DomainRecord(
+            parameters=self.parameters,
+            patches=self.patches,
+            families=self.families,
+            variables=self.variables,
+        )
 
     @classmethod
-    def load(cls, folder: Path, manifest: Manifest) -> Self:
+    def load(cls, folder: Path, record: DomainRecord) -> Self:
         arrays = load_arrays(folder / "domain.safetensors")
         basis = ShapeBasis(arrays["moving"], arrays["functions"]) if "moving" in arrays else None
-        return cls(**manifest, basis=basis, areas=arrays["areas"], shapes=arrays["shapes"])
+        return cls(**vars(record), basis=basis, areas=arrays["areas"], shapes=arrays["shapes"])
 
 
 def _express(basis: ShapeBasis | None, designs: Designs, areas: Array) -> tuple[Array, Array]:

@@ -1,18 +1,17 @@
 """An unsteady surrogate on disk: the folder `unsteady` of a model, and its part of model.json."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
 from foamcgm import plugins
 from foamcgm.rom.alignment import Alignment
-from foamcgm.rom.flow import Basis, Course, Flow, Regime
+from foamcgm.rom.flow import Basis, Flow, QuantityModel, Regime
 from foamcgm.rom.regressor import arrays_of
-from foamcgm.rom.surrogate import Score
+from foamcgm.rom.score import Score
 from foamcgm.rom.trajectories import Trajectories
-from foamcgm.study.store import Manifest
+from foamcgm.study.manifests.models import AlignmentRecord, FlowRecord, HistoryRecord, RegimeRecord
 from foamcgm.study.store.array_files import load_arrays, map_array, save_arrays
 
 FOLDER = "unsteady"
@@ -21,59 +20,64 @@ ARRAYS = ("mean", "patterns", "judged", "levels", "floor")
 REGRESSOR = "regressor."
 
 
-def save_flow(folder: Path, flow: Flow, scores: Sequence[Mapping[str, Score]]) -> Manifest:
+def save_flow(
+    folder: Path, flow: Flow, scores: Sequence[Mapping[str, Score]]
+) -> list[RegimeRecord]:
     folder.mkdir()
     np.save(folder / "values.npy", flow.values)
     for index, basis in enumerate(flow.bases.values()):
         np.save(folder / f"{index}.mean.npy", basis.mean)
         np.save(folder / f"{index}.modes.npy", basis.modes)
-    regimes = []
-    for regime, scored in zip(flow.regimes, scores, strict=True):
-        own = folder / regime.name
-        own.mkdir()
-        courses = {}
-        for index, (name, course) in enumerate(regime.courses.items()):
-            _save(own / f"{index}.safetensors", course.trajectories)
-            np.save(own / f"{index}.pattern.npy", course.pattern)
-            sizes = {"fluctuation": course.fluctuation, "cycle_to_cycle": course.cycle_to_cycle}
-            courses[name] = {"score": asdict(scored[name]), "sizes": sizes}
-        for index, part in enumerate(regime.clock):
-            _save(own / f"clock{index}.safetensors", part)
-        regimes.append(
-            {
-                "name": regime.name,
-                "runs": regime.runs.tolist(),
-                "alignment": regime.alignment and asdict(regime.alignment),
-                "clock": [type(part.regressor).__name__.lower() for part in regime.clock],
-                "courses": courses,
-            }
-        )
-    return {"quantities": list(flow.bases), "regimes": regimes}
+    regimes = zip(flow.regimes, scores, strict=True)
+    return [_save_regime(folder / regime.name, regime, scored) for regime, scored in regimes]
 
 
-def load_flow(folder: Path, manifest: Manifest) -> Flow:
+def load_flow(folder: Path, record: FlowRecord) -> Flow:
     bases = {
         name: Basis(
             map_array(folder / f"{index}.mean.npy"),
             map_array(folder / f"{index}.modes.npy"),
         )
-        for index, name in enumerate(manifest["quantities"])
+        for index, name in enumerate(record.bases)
     }
-    regimes = []
-    for entry in manifest["regimes"]:
-        own = folder / entry["name"]
-        courses = {
-            name: Course(
-                _load(own / f"{index}.safetensors", course["score"]["method"]),
-                map_array(own / f"{index}.pattern.npy"),
-                **course["sizes"],
-            )
-            for index, (name, course) in enumerate(entry["courses"].items())
-        }
-        clock = tuple(_load(own / f"clock{i}.safetensors", m) for i, m in enumerate(entry["clock"]))
-        alignment = entry["alignment"] and Alignment(**entry["alignment"])
-        regimes.append(Regime(entry["name"], np.array(entry["runs"]), alignment, clock, courses))
+    regimes = [_load_regime(folder / regime.name, regime) for regime in record.regimes]
     return Flow(map_array(folder / "values.npy"), bases, regimes)
+
+
+def _save_regime(folder: Path, regime: Regime, scores: Mapping[str, Score]) -> RegimeRecord:
+    folder.mkdir()
+    quantities = {}
+    for index, (name, model) in enumerate(regime.quantities.items()):
+        _save(folder / f"{index}.safetensors", model.trajectories)
+        np.save(folder / f"{index}.pattern.npy", model.pattern)
+        quantities[name] = HistoryRecord(
+            score=scores[name], fluctuation=model.fluctuation, cycle_to_cycle=model.cycle_to_cycle
+        )
+    for index, part in enumerate(regime.clock):
+        _save(folder / f"clock{index}.safetensors", part)
+    return RegimeRecord(
+        name=regime.name,
+        runs=regime.runs.tolist(),
+        alignment=AlignmentRecord(**vars(regime.alignment)) if regime.alignment else None,
+        clock=list(regime.clock_methods),
+        quantities=quantities,
+    )
+
+
+def _load_regime(folder: Path, record: RegimeRecord) -> Regime:
+    quantities = {
+        name: QuantityModel(
+            _load(folder / f"{index}.safetensors", history.score.method),
+            map_array(folder / f"{index}.pattern.npy"),
+            history.fluctuation,
+            history.cycle_to_cycle,
+        )
+        for index, (name, history) in enumerate(record.quantities.items())
+    }
+    methods = tuple(record.clock)
+    clock = tuple(_load(folder / f"clock{i}.safetensors", m) for i, m in enumerate(methods))
+    alignment = Alignment(**vars(record.alignment)) if record.alignment else None
+    return Regime(record.name, np.array(record.runs), alignment, clock, quantities, methods)
 
 
 def _save(path: Path, trajectories: Trajectories) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -10,24 +10,23 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foamcgm import plugins
 from foamcgm.errors import FoamcgmError, shown, suggest
 from foamcgm.geometry.space import spanning
 from foamcgm.numerics.arrays import Array
 from foamcgm.rom.encoding import Encoding
 from foamcgm.rom.flow import Flow, Forecast
-from foamcgm.rom.regressor import arrays_of
-from foamcgm.rom.surrogate import Score, Surrogate
+from foamcgm.rom.surrogate import Surrogate
 from foamcgm.study import store
 from foamcgm.study.designs.sets import Designs, DesignSet
-from foamcgm.study.store import Manifest
-from foamcgm.study.store.array_files import load_arrays, map_array, save_arrays
+from foamcgm.study.manifests import read_model_manifest
+from foamcgm.study.manifests.models import QuantityRecord, SurrogateManifest
+from foamcgm.study.results.surrogates import Fitted
+from foamcgm.study.store.array_files import load_arrays, map_array
 from foamcgm.study.surrogates import flow_files
 from foamcgm.study.surrogates.domain import Domain
 from foamcgm.study.surrogates.playback import Playback, Times, times_for
-
-KIND = "surrogate"
-ARRAYS = ("mean", "modes", "deviation", "singular_values", "validated")
+from foamcgm.study.surrogates.summary import fitted
+from foamcgm.study.surrogates.surrogate_files import load_surrogate
 
 
 @dataclass(frozen=True)
@@ -44,42 +43,47 @@ class Prediction:
 
 
 class Model:
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
+    def __init__(self, folder: Path, manifest: SurrogateManifest) -> None:
         self.folder, self.manifest = folder, manifest
         self._surrogates: dict[tuple[str, str], Surrogate] = {}
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
         """From a folder under foamcgmStudy/models, wherever it has been copied."""
-        manifest = store.read_manifest(Path(folder, "model.json"))
-        if manifest["kind"] != KIND:
+        manifest = read_model_manifest(Path(folder))
+        if not isinstance(manifest, SurrogateManifest):
             raise FoamcgmError(f"{shown(Path(folder))} is a shape generator, not a surrogate.")
         return cls(Path(folder), manifest)
 
     @property
     def outputs(self) -> list[str]:
-        return list(self.manifest["outputs"])
+        return list(self.manifest.outputs)
 
     @property
     def fields(self) -> list[str]:
-        return list(self.manifest["fields"])
+        return list(self.manifest.fields)
 
     @property
     def unsteady(self) -> bool:
-        return "unsteady" in self.manifest
+        return self.manifest.unsteady is not None
+
+    @cached_property
+    def fitted(self) -> Fitted:
+        """Its errors, as `fit` returned them."""
+        return fitted(self.folder, self.manifest)
 
     @cached_property
     def flow(self) -> Flow:
-        if not self.unsteady:
+        if self.manifest.unsteady is None:
             raise FoamcgmError(
                 "this surrogate has learnt one time of each run. For more, add "
                 "window { start TIME; } to the settings, and run and fit again."
             )
-        return flow_files.load_flow(self.folder / flow_files.FOLDER, self.manifest["unsteady"])
+        return flow_files.load_flow(self.folder / flow_files.FOLDER, self.manifest.unsteady)
 
     @cached_property
     def domain(self) -> Domain:
-        return Domain.load(self.folder, self.manifest["domain"])
+        return Domain.load(self.folder, self.manifest.domain)
 
     @cached_property
     def encoding(self) -> Encoding:
@@ -106,20 +110,20 @@ class Model:
         (points, 3) or (designs, points, 3), in ascending order of the mesh's point numbers.
         """
         values = self._checked_inputs(designs, parameters, displacement, extrapolate)
-        results: list[dict[str, Array]] = [{}, {}, {}, {}]
+        made = Prediction({}, {}, {}, {})
         for name in self.outputs:
-            results[0][name] = self.output(name).predict(values)[:, 0]
+            made.outputs[name] = self.output(name).predict(values)[:, 0]
             if deviations:
-                results[1][name] = self.output(name).standard_deviation(values)[:, 0]
-        if self.unsteady and len(self.manifest["unsteady"]["regimes"]) > 1:
-            self._keep_to_regimes(values, extrapolate, *results[:2])
+                made.output_deviations[name] = self.output(name).standard_deviation(values)[:, 0]
+        if self.manifest.unsteady and len(self.manifest.unsteady.regimes) > 1:
+            self._keep_to_regimes(values, extrapolate, made.outputs, made.output_deviations)
         for name in self.fields if fields is None else fields:
             surrogate = self.field(name)
-            shape = len(values), -1, self.manifest["fields"][name]["components"]
-            results[2][name] = surrogate.predict(values).reshape(shape)
+            shape = len(values), -1, self.manifest.fields[name].components
+            made.fields[name] = surrogate.predict(values).reshape(shape)
             if deviations:
-                results[3][name] = surrogate.standard_deviation(values).reshape(shape)
-        return Prediction(*results)
+                made.field_deviations[name] = surrogate.standard_deviation(values).reshape(shape)
+        return made
 
     def play(
         self,
@@ -171,10 +175,12 @@ class Model:
         deviations: dict[str, Array],
     ) -> None:
         """An output jumps from one regime to the next, so a design takes it from its own."""
+        assert self.manifest.unsteady is not None
+        by_regime = {regime.name: regime.outputs for regime in self.manifest.unsteady.regimes}
         for row, point in enumerate(values):
             regime = self.flow.regime_at(point, extrapolate).name
             for name in self.outputs:
-                surrogate = self._surrogate(f"outputs.{regime}", name)
+                surrogate = self._surrogate(f"outputs.{regime}", by_regime[regime], name)
                 outputs[name][row] = surrogate.predict(point[None]).item()
                 if deviations:
                     deviations[name][row] = surrogate.standard_deviation(point[None]).item()
@@ -183,19 +189,18 @@ class Model:
         return self.encoding(self.domain.rows(designs)).values
 
     def output(self, name: str) -> Surrogate:
-        return self._surrogate("outputs", name)
+        _refuse_unknown("output", name, self.outputs)
+        return self._surrogate("outputs", self.manifest.outputs, name)
 
     def field(self, name: str) -> Surrogate:
-        return self._surrogate("fields", name)
+        _refuse_unknown("field", name, self.fields)
+        return self._surrogate("fields", self.manifest.fields, name)
 
-    def _surrogate(self, kind: str, name: str) -> Surrogate:
-        known = self.manifest[kind]
-        if name not in known:
-            raise FoamcgmError(f"the surrogate has no {kind[:-1]} '{name}'. {suggest(name, known)}")
-        if (kind, name) not in self._surrogates:
-            folder = self.folder / kind / str(list(known).index(name))
-            self._surrogates[kind, name] = load_surrogate(folder, known[name])
-        return self._surrogates[kind, name]
+    def _surrogate(self, folder: str, known: Mapping[str, QuantityRecord], name: str) -> Surrogate:
+        if (folder, name) not in self._surrogates:
+            path = self.folder / folder / str(list(known).index(name))
+            self._surrogates[folder, name] = load_surrogate(path, known[name])
+        return self._surrogates[folder, name]
 
     def _designs(
         self, parameters: Mapping[str, ArrayLike], displacement: ArrayLike | None
@@ -233,24 +238,6 @@ def refuse_outside(reasons: Sequence[str | None], way_out: str) -> None:
         )
 
 
-def save_surrogate(folder: Path, surrogate: Surrogate) -> Manifest:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in ARRAYS:
-        if not (folder / f"{name}.npy").exists():  # a field's modes are made there
-            np.save(folder / f"{name}.npy", getattr(surrogate, name))
-    if surrogate.regressor:
-        save_arrays(arrays_of(surrogate.regressor), folder / "regressor.safetensors")
-    bounds = [bound if np.isfinite(bound) else None for bound in surrogate.bounds]
-    return {"score": asdict(surrogate.score), "bounds": bounds}
-
-
-def load_surrogate(folder: Path, manifest: Manifest) -> Surrogate:
-    arrays = {name: map_array(folder / f"{name}.npy") for name in ARRAYS}
-    score, (low, high) = Score(**manifest["score"]), manifest["bounds"]
-    regressor = None
-    if score.rank:
-        regressor = plugins.load("regressor", score.method)(
-            **load_arrays(folder / "regressor.safetensors")
-        )
-    bounds = -np.inf if low is None else low, np.inf if high is None else high
-    return Surrogate(**arrays, regressor=regressor, score=score, bounds=bounds)
+def _refuse_unknown(kind: str, name: str, known: list[str]) -> None:
+    if name not in known:
+        raise FoamcgmError(f"the surrogate has no {kind} '{name}'. {suggest(name, known)}")

@@ -9,9 +9,9 @@ import numpy as np
 from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.numerics.arrays import Array
 from foamcgm.rom.flow import Forecast
-from foamcgm.study.runs.snapshots import DISPLACEMENT
+from foamcgm.study.manifests.models import SurrogateManifest
+from foamcgm.study.results.unsteady import DISPLACEMENT
 from foamcgm.study.settings.window import times_of
-from foamcgm.study.store import Manifest
 from foamcgm.study.surrogates.flow_files import OUTPUTS
 
 Times = str | Sequence[float] | Array | None
@@ -32,30 +32,37 @@ class Playback:
 
     @classmethod
     def of(
-        cls, forecast: Forecast, manifest: Manifest, times: Array, names: Sequence[str] | None
+        cls,
+        forecast: Forecast,
+        manifest: SurrogateManifest,
+        times: Array,
+        names: Sequence[str] | None,
     ) -> Self:
-        known, scales = manifest["fields"], manifest["unsteady"]["scales"]
+        assert manifest.unsteady is not None
+        known, scales = manifest.fields, manifest.unsteady.scales
         fields, deviations = {}, {}
         for name in known if names is None else names:
             if name not in known:
                 raise FoamcgmError(f"the surrogate has no field '{name}'. {suggest(name, known)}")
-            components, (low, high) = known[name]["components"], known[name]["bounds"]
+            components, (low, high) = known[name].components, known[name].bounds
             fields[name] = forecast.values(name, times).reshape(len(times), -1, components)
             if low is not None or high is not None:
                 np.clip(fields[name], low, high, out=fields[name])
             deviations[name] = forecast.deviation(name, times).reshape(-1, components)
-        histories, spreads = {}, {}
+        histories, history_deviations = {}, {}
         if scales:
             factors = np.array(list(scales.values()))
             histories = dict(
                 zip(scales, (forecast.values(OUTPUTS, times) * factors).T, strict=True)
             )
-            spreads = dict(
+            history_deviations = dict(
                 zip(scales, (forecast.deviation(OUTPUTS, times) * factors).tolist(), strict=True)
             )
         displacement = fields.pop(DISPLACEMENT, None)
         period, regime = forecast.period, forecast.regime.name
-        return cls(times, fields, displacement, histories, deviations, spreads, period, regime)
+        return cls(
+            times, fields, displacement, histories, deviations, history_deviations, period, regime
+        )
 
 
 def times_for(forecast: Forecast, given: Times) -> Array:

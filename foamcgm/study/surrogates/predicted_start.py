@@ -6,15 +6,13 @@ from foamcgm.errors import FoamcgmError
 from foamcgm.foam.fields import write_field
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.designs.sets import DesignSet
+from foamcgm.study.ledger.models import find_surrogate
+from foamcgm.study.surrogates.model import Model
+from foamcgm.study.surrogates.prediction_writer import PredictionWriter
 
 
 class PredictedStart:
-    def __init__(self, reference: Reference, chosen: DesignSet) -> None:
-        # Only a run that asks for it pays for importing the surrogates.
-        from foamcgm.study.ledger.models import find_surrogate
-        from foamcgm.study.surrogates.model import Model
-        from foamcgm.study.surrogates.predict import PredictionWriter
-
+    def __init__(self, reference: Reference, design_set: DesignSet) -> None:
         if not reference.workspace.control.steady:
             raise FoamcgmError(
                 "--from-prediction is for steady cases: other starting fields would change the "
@@ -24,8 +22,8 @@ class PredictedStart:
         model = Model.load(find_surrogate(reference.workspace, None, use_stale=True))
         if not model.fields:
             raise FoamcgmError(f"the surrogate '{model.folder.name}' has no fields to start from.")
-        self._writer = PredictionWriter(reference, model, chosen)
-        self._inputs = model.inputs(chosen.designs)
+        self._writer = PredictionWriter(reference, model, design_set)
+        self._inputs = model.inputs(design_set.designs)
 
     def write(self, number: int, folder: Path) -> None:
         # The fluxes of a warm start belong to another velocity field.

@@ -1,15 +1,10 @@
 """`sensitivity`: the active subspace of an output, and its direction drawn on the surface."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
-from scipy.linalg import block_diag
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam.vtu import Grid
 from foamcgm.numerics.arrays import Array
-from foamcgm.numerics.pod import gram_spectrum
 from foamcgm.rom.active import (
     MOST_SAMPLES,
     ActiveGpr,
@@ -17,55 +12,28 @@ from foamcgm.rom.active import (
     active_subspace,
     gradients_of,
 )
+from foamcgm.rom.standardised import Standardised
 from foamcgm.rom.surrogate import fit_surrogate
 from foamcgm.study import store
-from foamcgm.study.case.reference import Reference
+from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.shapes import Shapes
-from foamcgm.study.results import Sensitivities, Sensitivity
+from foamcgm.study.ledger.models import find_surrogate
+from foamcgm.study.options import SensitivityOptions
+from foamcgm.study.results.surrogates import Sensitivities, Sensitivity
 from foamcgm.study.store.spreadsheet import write_table
-from foamcgm.study.surrogates.domain import Domain
 from foamcgm.study.surrogates.model import Model
 from foamcgm.study.workspace import Workspace
-
-
-@dataclass(frozen=True)
-class Standardised:
-    """Coordinates of unit variance over the runs: the shapes' principal modes, then parameters."""
-
-    centre: Array
-    to_rows: Array  # (coordinates, row)
-    from_rows: Array  # (row, coordinates)
-
-    @classmethod
-    def of(cls, domain: Domain, rows: Array) -> Self:
-        centred, split = rows - rows.mean(axis=0), rows.shape[1] - len(domain.parameters)
-        by_area = domain.basis is not None and not domain.variables
-        metric = np.kron(domain.metric(), np.eye(3)) if by_area else np.eye(split)
-        measured = centred[:, :split] @ metric.T
-        strengths, scores = gram_spectrum(measured @ measured.T)
-        root = np.sqrt(len(rows))
-        scale = rows[:, split:].std(axis=0)
-        varying = np.eye(len(scale))[:, scale > 0]
-        scale = np.where(scale > 0, scale, 1)
-        return cls(
-            rows.mean(axis=0),
-            block_diag(scores.T @ centred[:, :split] / root, varying.T * scale),
-            block_diag(
-                metric.T @ measured.T @ scores / strengths**2 * root, varying / scale[:, None]
-            ),
-        )
-
-    def coordinates(self, rows: Array) -> Array:
-        return (rows - self.centre) @ self.from_rows
-
-    def rows(self, coordinates: Array) -> Array:
-        return self.centre + coordinates @ self.to_rows
 
 
 def subspace_of(model: Model, output: str) -> tuple[ActiveSubspace, Standardised, Array]:
     """From the surrogate's gradients at its runs. Also returns the runs' active coordinates."""
     rows, surrogate = model.rows, model.output(output)
-    standard = Standardised.of(model.domain, rows)
+    domain = model.domain
+    if domain.basis and not domain.variables:
+        metric = np.kron(domain.metric(), np.eye(3))
+    else:
+        metric = np.eye(rows.shape[1] - len(domain.parameters))
+    standard = Standardised.of(rows, metric)
     points = standard.coordinates(rows)
 
     def predicted(coordinates: Array) -> Array:
@@ -75,8 +43,9 @@ def subspace_of(model: Model, output: str) -> tuple[ActiveSubspace, Standardised
     return subspace, standard, points @ subspace.directions[:, : subspace.dimension]
 
 
-def sensitivity(workspace: Workspace, model: Model, outputs: list[str]) -> Sensitivities:
-    outputs = outputs or [name for name in model.outputs if model.output(name).regressor]
+def sensitivity(workspace: Workspace, options: SensitivityOptions) -> Sensitivities:
+    model = Model.load(find_surrogate(workspace, options.model, options.use_stale))
+    outputs = options.outputs or [name for name in model.outputs if model.output(name).regressor]
     if not outputs:
         raise FoamcgmError("the surrogate has no output that varies. Add one to `outputs`.")
     found, maps, domain = [], {}, model.domain
@@ -88,7 +57,7 @@ def sensitivity(workspace: Workspace, model: Model, outputs: list[str]) -> Sensi
             if model.output(name).regressor is None:
                 raise FoamcgmError(f"{name} is the same in every run.")
             subspace, standard, active = subspace_of(model, name)
-            solved = np.array(model.manifest["outputs"][name]["solved"])
+            solved = np.array(model.manifest.outputs[name].solved)
             surface = fit_surrogate(inputs, solved[:, None], {"active": ActiveGpr})
             step = subspace.directions[:, 0] @ standard.to_rows
             split = len(step) - len(domain.parameters)
@@ -109,9 +78,9 @@ def sensitivity(workspace: Workspace, model: Model, outputs: list[str]) -> Sensi
                 maps[name] = domain.basis.deform(
                     np.zeros((len(domain.areas), 3)), step[:split].reshape(-1, 3)
                 )
-        write_table(partial / "response.csv", model.manifest["runs"], columns)
+        write_table(partial / "response.csv", model.manifest.runs, columns)
         if maps:
-            surface_ = Shapes(Reference(workspace), domain.patches).surface
+            surface_ = Shapes(ensure_reference(workspace), domain.patches).surface
             # A patch's normal points out of the fluid, and the map is positive out of the body.
             outward = {
                 n: -np.sum(m * surface_.point_normals, axis=1, keepdims=True)

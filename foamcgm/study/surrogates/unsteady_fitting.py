@@ -1,7 +1,7 @@
 """The part of `fit` that learns how unsteady runs go in time, and scores it run by run."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,18 +13,19 @@ from foamcgm.rom import measures
 from foamcgm.rom.cycles import statistic_of
 from foamcgm.rom.flow import Flow, Forecast
 from foamcgm.rom.flow_fitting import FlowFitter
-from foamcgm.rom.regressor import Inputs
+from foamcgm.rom.regressor import Inputs, Methods
+from foamcgm.rom.score import HeldOutScore
 from foamcgm.rom.simplex import enclosed
 from foamcgm.rom.surrogate import COVERAGE_WIDTH
-from foamcgm.rom.trajectories import Methods
 from foamcgm.study.case.reference import Reference
-from foamcgm.study.results import RunScore
+from foamcgm.study.manifests.models import FlowRecord
+from foamcgm.study.options import FitOptions
+from foamcgm.study.results.unsteady import VELOCITY, RunScore
 from foamcgm.study.runs import snapshots
 from foamcgm.study.settings.settings import Output
-from foamcgm.study.store import Manifest
 from foamcgm.study.surrogates import flow_files
 from foamcgm.study.surrogates.flow_files import OUTPUTS
-from foamcgm.study.surrogates.unsteady_data import VELOCITY, UnsteadyData
+from foamcgm.study.surrogates.unsteady_data import UnsteadyData
 
 
 def fit_unsteady(
@@ -33,17 +34,16 @@ def fit_unsteady(
     runs: UnsteadyData,
     inputs: Inputs,
     methods: Methods,
-    rank: int | None,
-    paper: bool,
-) -> Manifest:
+    options: FitOptions,
+) -> FlowRecord:
     workspace, data = reference.workspace, runs.data
     window = workspace.settings.window
-    fitter = FlowFitter(inputs, runs.times, runs.rhythms, window.align if window else "auto")
+    fitter = FlowFitter(inputs, runs.times, runs.periodicities, window.align if window else "auto")
     names = data.learnt_fields
     for done, name in enumerate(names):
         workspace.progress("Fitting histories", done, len(names), name)
         histories = [history.reshape(len(history), -1) for history in data.field(name)]
-        fitter.add(name, runs.times, histories, methods, rank, paper)
+        fitter.add(name, runs.times, histories, methods, options.rank, options.paper)
     if runs.scales:
         fitter.add(OUTPUTS, *runs.outputs_together(), methods, len(runs.scales))
     workspace.progress("Fitting histories", len(names), len(names), "")
@@ -55,31 +55,32 @@ def fit_unsteady(
             forecast = fitter.left_out(run)
             if forecast and set(names) & set(forecast.trajectories):
                 scores.append(scorer.score(run, forecast, "left out", bool(inside)))
-    manifest = flow_files.save_flow(folder / flow_files.FOLDER, flow, fitter.scores)
-    return manifest | {"scales": runs.scales, "scores": list(map(asdict, scores))}
+    regimes = flow_files.save_flow(folder / flow_files.FOLDER, flow, fitter.scores)
+    return FlowRecord(bases=list(flow.bases), regimes=regimes, scales=runs.scales, scores=scores)
 
 
 def score_unseen(
-    manifest: Manifest, reference: Reference, flow: Flow, runs: UnsteadyData, values: Array
-) -> None:
-    """Add to the manifest the scores of runs that the model has not seen."""
-    scorer = Scorer(reference, runs, manifest["scales"])
+    record: FlowRecord, reference: Reference, flow: Flow, runs: UnsteadyData, values: Array
+) -> FlowRecord:
+    """The record, with the scores of runs that the model has not seen."""
+    scorer, scores = Scorer(reference, runs, record.scales), list(record.scores)
     sums: dict[str, Array] = {}
     for run, point in enumerate(values):
         with blaming(f"test run {runs.data.runs[run].name}"):
             forecast = flow.forecast(point, extrapolate=True)
             inside = enclosed(np.vstack([point, flow.values[forecast.regime.runs]]))[0]
             score = scorer.score(run, forecast, "test", bool(inside))
-        manifest["scores"].append(asdict(score))
+        scores.append(score)
         for name in score.fields:
             sums[name] = sums.get(name, 0) + scorer.sums(run, forecast, name, score.shift or 0.0)
-    manifest["test"] = {
-        name: {
-            "test_error": float(np.sqrt(error / spread)) if spread > 0 else 0.0,
-            "test_coverage": float(covered / count) if count else 1.0,
-        }
+    test = {
+        name: HeldOutScore(
+            float(np.sqrt(error / spread)) if spread > 0 else 0.0,
+            float(covered / count) if count else 1.0,
+        )
         for name, (error, spread, covered, count) in sums.items()
     }
+    return replace(record, scores=scores, test=test)
 
 
 class Scorer:
@@ -151,7 +152,7 @@ class Scorer:
         """The cells or points nearest to the probes in the mesh at rest. They move with it."""
         probes: Sequence[Sequence[float]] = self.reference.workspace.settings.probes
         if not probes or location == "surface":
-            return measures.liveliest(truth)
+            return measures.most_fluctuating(truth)
         places = (
             self.reference.mesh.points if location == "point" else self.reference.geometry.centres.T
         )

@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from foamcgm.report.content import Layer
-from foamcgm.report.live import Answer, Slider
+from foamcgm.report.live import Answer, Server, Slider
 from foamcgm.study import store
 from foamcgm.study.case import parameters
 from foamcgm.study.designs.sets import Designs
 from foamcgm.study.ledger import models
-from foamcgm.study.runs.snapshots import DISPLACEMENT
-from foamcgm.study.search.rounds import Plan, Rounds
-from foamcgm.study.views.mesh_views import Views, colours, positions, unit_of
+from foamcgm.study.options import FFD, ExploreOptions, SearchOptions
+from foamcgm.study.results.unsteady import DISPLACEMENT
+from foamcgm.study.search.rounds import Rounds, open_rounds
+from foamcgm.study.views.mesh_views import Views, unit_of
 from foamcgm.study.views.surrogate_sections import drawable_fields
 from foamcgm.study.workspace import Workspace
 
@@ -22,10 +23,15 @@ MOVES = "displacement"
 UNCERTAINTY = ", standard deviation"
 
 
+def explore(workspace: Workspace, options: ExploreOptions) -> Server:
+    origin = options.origin or [FFD, *models.generator_names(workspace.folder)][-1]
+    one_design = SearchOptions(n=1, origin=origin, model=options.model)
+    return Server(Explorer(open_rounds(workspace, one_design, PREFIX)), options.port)
+
+
 class Explorer:
-    def __init__(self, workspace: Workspace, model: str | None, origin: str | None) -> None:
-        origin = origin or ["ffd", *models.names_of(workspace.folder, surrogates=False)][-1]
-        self.rounds = Rounds(workspace, Plan(1, None, origin, model, 0, 1, "local"), PREFIX)
+    def __init__(self, rounds: Rounds) -> None:
+        self.rounds, workspace, origin = rounds, rounds.workspace, rounds.options.origin
         self.model, self.source = self.rounds.model, self.rounds.source
         self.title, self.views = workspace.case.name, Views(self.rounds.reference)
         self.layouts = drawable_fields(self.views, self.model)
@@ -34,19 +40,22 @@ class Explorer:
         own = parameters.values_in(workspace.case, workspace.settings.parameters)
         self.sliders = [
             Slider(
-                name, "Parameters", value=float(np.clip(own[name], one["low"], one["high"])), **one
+                name,
+                "Parameters",
+                value=float(np.clip(own[name], known.low, known.high)),
+                **vars(known),
             )
-            for name, one in self.model.domain.parameters.items()
-            if one["low"] < one["high"]
+            for name, known in self.model.domain.parameters.items()
+            if known.low < known.high
         ]
         if self.model.unsteady:
             times = self.model.flow.regimes[0].alignment
             assert times is not None
             self.sliders.insert(0, Slider("time (s)", "Time", times.start, times.end, times.start))
-        self._held = {name: one["low"] for name, one in self.model.domain.parameters.items()}
+        self._held = {name: known.low for name, known in self.model.domain.parameters.items()}
         if self.source:
             ends = self.rounds.ends()
-            group = "Control points" if origin == "ffd" else f"Latent coordinates of {origin}"
+            group = "Control points" if origin == FFD else f"Latent coordinates of {origin}"
             self.sliders += [
                 Slider(name, group, min(a, b), max(a, b), round((a + b) / 2, 12))
                 for name, (a, b) in zip(self.source.names, ends.T.tolist(), strict=True)
@@ -67,7 +76,7 @@ class Explorer:
         if self._morph:
             points = self._morph.apply(points, design.coefficients[0])
         if self.model.unsteady:
-            moving = [DISPLACEMENT] * (DISPLACEMENT in self.model.fields)
+            moving = [DISPLACEMENT] if DISPLACEMENT in self.model.fields else []
             now = self.model.play(
                 design, times=values[:1], fields=fields + moving, extrapolate=True
             )
@@ -75,15 +84,15 @@ class Explorer:
             means, deviations = now.fields, {k: v[None] for k, v in now.field_deviations.items()}
         if fields:
             source = means if name == colouring else deviations
-            shades, unit = colours(view, source[name][0]), unit_of(self.layouts[name]) or "-"
+            shades, unit = view.colours(source[name][0]), unit_of(self.layouts[name]) or "-"
         else:
             shades, unit = view.at_points(np.linalg.norm(points - unmorphed, axis=1)), "m"
-        layer = Layer(colouring, positions(view, points), shades, f"{colouring} ({unit})")
+        layer = Layer(colouring, view.positions(points), shades, f"{colouring} ({unit})")
         if colouring in self.layouts:  # the scale only ever widens, so that changes show
             low, high = self._ranges.get((name, place), layer.range)
             limits = min(low, layer.range[0]), max(high, layer.range[1])
             self._ranges[name, place], layer = limits, replace(layer, limits=limits)
-        units = {key: one.unit for key, one in self.rounds.workspace.settings.outputs.items()}
+        units = {key: output.unit for key, output in self.rounds.workspace.settings.outputs.items()}
         outputs = {
             key: (float(value[0]), float(predicted.output_deviations[key][0]), units.get(key, ""))
             for key, value in predicted.outputs.items()
@@ -94,7 +103,7 @@ class Explorer:
 
     def save(self, values: Sequence[float]) -> str:
         with store.lock(self.rounds.workspace.folder, "rounds", PREFIX):
-            return self.rounds.add(self._design(values), {}).name
+            return self.rounds.add(self._design(values)).name
 
     def _design(self, values: Sequence[float]) -> Designs:
         split = len(values) - len(self.rounds.names)

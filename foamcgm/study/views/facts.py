@@ -2,12 +2,13 @@
 
 from functools import cached_property
 
-from foamcgm.study import store
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.designs.sets import DesignSet
 from foamcgm.study.ledger import models, records
 from foamcgm.study.ledger.status import status
-from foamcgm.study.store import Manifest
+from foamcgm.study.manifests.runs import RunRecord
+from foamcgm.study.results.search import Optimized
+from foamcgm.study.search.optimize import stored_optimizations
 from foamcgm.study.surrogates.model import Model
 from foamcgm.study.views.mesh_views import Views
 from foamcgm.study.workspace import Workspace
@@ -17,7 +18,7 @@ class Facts:
     def __init__(self, workspace: Workspace, model: str | None) -> None:
         self.workspace, self.status = workspace, status(workspace)
         self.model = None
-        if model or models.names_of(workspace.folder, surrogates=True):
+        if model or models.surrogate_names(workspace.folder):
             self.model = Model.load(models.find_surrogate(workspace, model, use_stale=True))
 
     @cached_property
@@ -30,19 +31,16 @@ class Facts:
     @cached_property
     def sets(self) -> dict[str, DesignSet]:
         """The largest first."""
-        by_size = sorted(self.status.sets, key=lambda one: -one.designs)
-        return {one.name: DesignSet.load(self.workspace, one.name) for one in by_size}
+        by_size = sorted(self.status.sets, key=lambda tally: -tally.designs)
+        return {tally.name: DesignSet.load(self.workspace, tally.name) for tally in by_size}
 
     @cached_property
-    def records(self) -> dict[str, dict[int, Manifest]]:
+    def records(self) -> dict[str, dict[int, RunRecord]]:
         return {name: records.read_records(self.workspace, name) for name in self.sets}
 
     @cached_property
-    def optimizations(self) -> list[Manifest]:
-        root = self.workspace.folder / "optimization"
-        return [
-            store.read_manifest(root / name / "optimization.json") for name in store.names_in(root)
-        ]
+    def optimizations(self) -> list[Optimized]:
+        return stored_optimizations(self.workspace)
 
     def with_unit(self, output: str) -> str:
         known = self.workspace.settings.outputs.get(output)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foamcgm.report.content import Block, Chart, Series, Table, Text
-from foamcgm.study import store
-from foamcgm.study.designs.train import QUALITY
+from foamcgm.numerics.arrays import Array
+from foamcgm.report.blocks import Text
+from foamcgm.report.content import Block, Chart, Series
+from foamcgm.study.designs.train import QUALITY, trained
 from foamcgm.study.ledger import models
 from foamcgm.study.store.array_files import load_arrays
 from foamcgm.study.views.facts import Facts
@@ -16,58 +17,34 @@ BINS = 24
 
 def generators(facts: Facts) -> Iterator[Block]:
     study = facts.workspace.folder
-    folders = {name: models.model_folder(study, name) for name in models.names_of(study, False)}
+    folders = [models.model_folder(study, name) for name in models.generator_names(study)]
     if not folders:
         return
-    made = {name: store.read_manifest(folder / "model.json") for name, folder in folders.items()}
-    scores = {name: manifest["quality"] for name, manifest in made.items()}
-    measures = list(dict.fromkeys(key for one in scores.values() for key in one["measures"]))
     yield Text(
         "The Jensen-Shannon distance compares generated shapes with the training shapes: 0 is "
-        "alike, 1 is disjoint. In parentheses is the floor: what two samples of one family give."
+        "alike, 1 is disjoint. The noise floor is what two samples of one family give."
     )
-    rows = [
-        [
-            key,
-            *(
-                "{distance:.3f} ({floor:.3f})".format(**one["measures"][key])
-                if key in one["measures"]
-                else ""
-                for one in scores.values()
-            ),
-        ]
-        for key in measures
-    ]
-    for label, text in (
-        ("variance kept", lambda one: f"{one['variance']:.0%}"),
-        (
-            "largest constraint error",
-            lambda one: f"{max(one['residuals'].values(), default=0):.0e}",
-        ),
-        ("valid meshes", lambda one: f"{one['valid_meshes']} of {one['meshes']}"),
-        ("distance to the nearest training shape (m)", lambda one: f"{one['nearest']:.3g}"),
-        ("collapsed", lambda one: one["collapse"] or "no"),
-    ):
-        rows.append([label, *map(text, scores.values())])
-    yield Table("Generators", ["measure", *scores], rows)
-    arrays = {name: load_arrays(folder / QUALITY) for name, folder in folders.items()}
-    for key in measures:
-        samples = {}
-        for name, stored in arrays.items():
-            if key in scores[name]["measures"]:
-                samples[f"training ({', '.join(made[name]['sets']) or 'surfaces'})"] = stored[
-                    f"training/{key}"
-                ]
-                samples[name] = stored[f"generated/{key}"]
-        edges = np.histogram_bin_edges(np.concatenate(list(samples.values())), BINS)
-        series = [
-            Series(
-                name,
-                (edges[1:] + edges[:-1]) / 2,
-                np.histogram(values, edges)[0] / len(values),
-                "steps",
+    samples: dict[str, dict[str, Array]] = {}  # of each measure
+    for folder in folders:
+        yield from trained(folder).blocks()
+        manifest, stored = models.generator_manifest(folder), load_arrays(folder / QUALITY)
+        training = f"training ({', '.join(manifest.sets) or 'surfaces'})"
+        for measure in manifest.quality.measures:
+            own = samples.setdefault(measure, {})
+            own[training], own[folder.name] = (
+                stored[f"training/{measure}"],
+                stored[f"generated/{measure}"],
             )
-            for name, values in samples.items()
-        ]
-        unit = "m^2" if key == "area" else "m^5"
-        yield Chart(f"Distribution of {key}", f"{key} ({unit})", "share of the shapes", series)
+    for measure, by_name in samples.items():
+        yield _histogram(measure, by_name)
+
+
+def _histogram(measure: str, samples: dict[str, Array]) -> Chart:
+    edges = np.histogram_bin_edges(np.concatenate(list(samples.values())), BINS)
+    middles = (edges[1:] + edges[:-1]) / 2
+    series = [
+        Series(name, middles, np.histogram(values, edges)[0] / len(values), "steps")
+        for name, values in samples.items()
+    ]
+    unit = "m^2" if measure == "area" else "m^5"
+    return Chart(f"Distribution of {measure}", f"{measure} ({unit})", "share of the shapes", series)

@@ -1,8 +1,7 @@
 """The parts of a mesh worth looking at: the body's surface, and a slice through the flow."""
 
-from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -10,46 +9,15 @@ from foamcgm.foam.boundary import can_be_shaped, restraints_of
 from foamcgm.foam.fields import Field
 from foamcgm.foam.snapshot import patch_slices
 from foamcgm.geometry.polygons import Polygons
-from foamcgm.numerics.arrays import Array, Index, Mask, ranges, renumber
+from foamcgm.geometry.view import View
+from foamcgm.numerics.arrays import Index, Mask
 from foamcgm.report.content import Layer, Scene
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.shapes import Shapes
 
-MOST_TRIANGLES = 24_000
 SURROUNDINGS = 0.35  # of the moving part's size, on every side
 WAKE = 1.2  # the same, in an unsteady flow
 UNITS = ("kg", "m", "s", "K", "mol", "A", "cd")
-
-
-@dataclass(frozen=True)
-class View:
-    points: Index  # of the mesh
-    triangles: Index  # (triangles, 3), into those
-    values: Index  # (triangles,), into a flattened field on cells
-    flat: int | None = None
-
-    @classmethod
-    def of(cls, points: Array, faces: Polygons, values: Index, flat: int | None = None) -> Self:
-        """With too many triangles, points that share a box of a grid become one."""
-        first = np.repeat(faces.offsets[:-1], faces.sizes - 2)
-        second = ranges(faces.offsets[:-1] + 1, faces.sizes - 2)
-        used, triangles = renumber(
-            faces.vertices[np.array([first, second, second + 1]).T], len(points)
-        )
-        values, kept = np.repeat(values, faces.sizes - 2), np.arange(len(triangles))
-        shown, spacing = triangles, np.ptp(points[used]) / 1500
-        while len(kept) > MOST_TRIANGLES:
-            boxes = (points[used] - points[used].min(axis=0)) // spacing @ [1, 2048, 2048**2]
-            _, chosen, box = np.unique(boxes, return_index=True, return_inverse=True)
-            shown = chosen[box][triangles]
-            kept = np.flatnonzero(np.all(shown != np.roll(shown, 1, axis=1), axis=1))
-            spacing *= max(1.15, (len(kept) / MOST_TRIANGLES) ** 0.5)
-        left, triangles = renumber(shown[kept], len(used))
-        return cls(used[left], triangles, values[kept], flat)
-
-    def at_points(self, values: Array) -> Array:
-        """From one value for each point of the mesh to one for each triangle."""
-        return values[self.points][self.triangles].mean(axis=1)
 
 
 class Views:
@@ -126,29 +94,12 @@ class Views:
         return View.of(points, faces.take(kept), values[kept], flat)
 
 
-def positions(view: View, points: Array) -> Array:
-    """A slice is pressed into one plane, so that its steps cast no shade."""
-    shown = points[view.points]
-    if view.flat is not None:
-        shown[:, view.flat] = 0
-    return shown
-
-
-def colours(view: View, values: Array) -> Array:
-    """From a flattened field (values, components): the value, or a vector's length."""
-    chosen = values[view.values]
-    return chosen[:, 0] if chosen.shape[1] == 1 else np.linalg.norm(chosen, axis=1)
-
-
 def unit_of(layout: Field) -> str:
     """[0 2 -2 0 0 0 0] reads m^2 s^-2."""
     text = layout.preamble.get("dimensions", "").strip("[] ")
     if any(character.isalpha() for character in text):
         return text
     powers = zip(UNITS, text.split(), strict=False)
-    return " ".join(name + f"^{power}" * (power != "1") for name, power in powers if power != "0")
-
-
-def with_one_range(layers: list[Layer]) -> list[Layer]:
-    limits = min(one.range[0] for one in layers), max(one.range[1] for one in layers)
-    return [replace(layer, limits=limits) for layer in layers]
+    return " ".join(
+        name if power == "1" else f"{name}^{power}" for name, power in powers if power != "0"
+    )

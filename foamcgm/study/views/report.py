@@ -10,9 +10,13 @@ from pathlib import Path
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam import installation
 from foamcgm.foam.expansion import read_text
-from foamcgm.report.content import Block, Chart, Scene, Section, Table, Text
+from foamcgm.report.blocks import Figure, Table, Text
+from foamcgm.report.content import Block, Chapter, Chart, Scene
 from foamcgm.report.html import report_page
 from foamcgm.study import store
+from foamcgm.study.manifests import read_model_manifest
+from foamcgm.study.manifests.models import GeneratorManifest
+from foamcgm.study.options import ReportOptions
 from foamcgm.study.results.views import Reported
 from foamcgm.study.store.spreadsheet import inert, write_rows
 from foamcgm.study.views import campaign_sections, surrogate_sections
@@ -36,15 +40,15 @@ def _record(facts: Facts) -> Iterator[Block]:
     yield Table(
         "Versions", ["", "version"], [*rows, ["written", f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"]]
     )
-    origins = [
-        [name, str(one.request.get("from", "")).partition(" ")[0], one.request.get("seed", "")]
-        for name, one in facts.sets.items()
-    ]
+    origins = []
+    for name, design_set in facts.sets.items():
+        request = design_set.request
+        seed = request.seed if isinstance(request.seed, int) else ""
+        origins.append([name, request.origin.partition(" ")[0], seed])
     for model in facts.status.models:
-        manifest = store.read_manifest(
-            facts.workspace.folder / "models" / model.name / "model.json"
-        )
-        origins.append([f"model {model.name}", model.summary, manifest.get("seed", "")])
+        manifest = read_model_manifest(facts.workspace.folder / "models" / model.name)
+        seed = manifest.seed if isinstance(manifest, GeneratorManifest) else ""
+        origins.append([f"model {model.name}", model.summary, seed])
     if origins:
         yield Table("Origins and seeds", ["", "from", "seed"], origins)
     if (facts.workspace.case / SETTINGS).is_file():
@@ -64,8 +68,8 @@ SECTIONS: dict[str, Callable[[Facts], Iterator[Block]]] = {
 }
 
 
-def report(workspace: Workspace, model: str | None, png: bool) -> Reported:
-    facts, sections = Facts(workspace, model), []
+def report(workspace: Workspace, options: ReportOptions) -> Reported:
+    facts, sections = Facts(workspace, options.model), []
     for title, gather in SECTIONS.items():
         blocks: list[Block] = []
         try:
@@ -73,7 +77,7 @@ def report(workspace: Workspace, model: str | None, png: bool) -> Reported:
         except FoamcgmError as error:  # a study with a fault needs its report most
             blocks.append(Text(f"The rest of this section cannot be shown: {error}"))
         if blocks:
-            sections.append(Section(title, blocks))
+            sections.append(Chapter(title, blocks))
     lines, page, folder = (
         answer(facts),
         workspace.folder / "report.html",
@@ -82,14 +86,14 @@ def report(workspace: Workspace, model: str | None, png: bool) -> Reported:
     with store.lock(workspace.folder, "report"), store.new_folder(folder) as partial:
         for section in sections:
             for block in section.blocks:
-                _save(block, partial, png)
+                _save(block, partial, options.png)
         store.write_file(page, report_page(workspace.case.name, lines, sections).encode())
     return Reported(page, folder, lines)
 
 
 def _save(block: Block, folder: Path, png: bool) -> None:
     if isinstance(block, Table):
-        rows = ([inert(c) if isinstance(c, str) else c for c in row] for row in block.rows)
+        rows = (list(map(_for_spreadsheet, row)) for row in block.rows)
         write_rows(_free_path(folder, block.title, "csv"), block.header, rows)
     elif png and isinstance(block, Chart | Scene):
         from foamcgm.report.png import save_chart, save_scene  # Matplotlib is slow to import
@@ -99,6 +103,12 @@ def _save(block: Block, folder: Path, png: bool) -> None:
             save_chart(block, path)
         else:
             save_scene(block, block.layers[:: -(-len(block.layers) // MOST_PANELS)], path)
+
+
+def _for_spreadsheet(cell: object) -> object:
+    if isinstance(cell, Figure):
+        return cell.value
+    return inert(cell) if isinstance(cell, str) else cell
 
 
 def _free_path(folder: Path, title: str, suffix: str) -> Path:

@@ -7,18 +7,17 @@ import numpy as np
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam.fields import Field
 from foamcgm.numerics.arrays import Array
-from foamcgm.report.content import Block, Chart, Layer, Series, Table, Text
+from foamcgm.report.content import Block, Chart, Layer, Series
 from foamcgm.rom.surrogate import COVERAGE_WIDTH
 from foamcgm.study import store
 from foamcgm.study.ledger import records
-from foamcgm.study.ledger.records import DONE
+from foamcgm.study.results.unsteady import DISPLACEMENT
 from foamcgm.study.runs import snapshots
 from foamcgm.study.runs.cases import CaseWriter
-from foamcgm.study.surrogates.fit import quantities
 from foamcgm.study.surrogates.model import Model
 from foamcgm.study.surrogates.sensitivity import subspace_of
 from foamcgm.study.views.facts import Facts
-from foamcgm.study.views.mesh_views import Views, colours, positions, unit_of
+from foamcgm.study.views.mesh_views import Views, unit_of
 
 FIELDS_SHOWN = 3
 MODES_SHOWN = 3
@@ -29,27 +28,13 @@ def surrogate(facts: Facts) -> Iterator[Block]:
     model = facts.model
     if model is None:
         return
-    yield Text(
-        "Errors are measured on runs that a fit has not seen. Error/spread is 0 for a perfect "
-        "surrogate, and 1 for one that always answers with the mean of the runs."
-    )
-    header = ["", "method", "modes", "error/spread", "truncation", "regression", "error/size"]
-    rows = [
-        [
-            q.name,
-            q.method,
-            q.rank if q.kind == "field" else "",
-            *(float(f"{e:.3g}") for e in (q.error, q.truncation, q.regression, q.relative)),
-        ]
-        for q in quantities(model.manifest)
-    ]
-    yield Table("Cross-validated errors", header, rows)
+    yield from model.fitted.blocks()
     unseen = unseen_runs(facts, model)
     yield from (_against_solved(facts, model, name, unseen) for name in varying_outputs(model))
     spectra = {name: model.field(name).singular_values for name in model.fields}
     series = [Series(n, range(1, len(s) + 1), s / s[0]) for n, s in spectra.items() if len(s)]
     if series:
-        title = "POD spectra" + " of the means in time" * model.unsteady
+        title = "POD spectra of the means in time" if model.unsteady else "POD spectra"
         yield Chart(title, "mode", "singular value / first", series, logarithmic=True)
     if facts.views:
         yield from () if model.unsteady else _fields(facts, facts.views, model, unseen)
@@ -62,19 +47,19 @@ def varying_outputs(model: Model) -> list[str]:
 
 def unseen_runs(facts: Facts, model: Model) -> dict[tuple[str, int], Array]:
     """The model's inputs for each solved run that it has not learnt from."""
-    learnt, unseen = set(model.manifest["runs"]), dict[tuple[str, int], Array]()
-    for one in facts.status.sets:
+    learnt, unseen = set(model.manifest.runs), dict[tuple[str, int], Array]()
+    for tally in facts.status.sets:
         numbers = [
             number
-            for number, record in facts.records[one.name].items()
-            if record["state"] == DONE and f"{one.name}/{store.design_id(number)}" not in learnt
+            for number, record in facts.records[tally.name].items()
+            if record.done and f"{tally.name}/{store.design_id(number)}" not in learnt
         ]
-        if numbers and not (one.run_changes or one.design_changes):
+        if numbers and not (tally.run_changes or tally.design_changes):
             try:
-                inputs = model.inputs(facts.sets[one.name].designs.take(numbers))
+                inputs = model.inputs(facts.sets[tally.name].designs.take(numbers))
             except FoamcgmError:  # designs of another kind than the model takes
                 continue
-            unseen |= {(one.name, n): row for n, row in zip(numbers, inputs, strict=True)}
+            unseen |= {(tally.name, n): point for n, point in zip(numbers, inputs, strict=True)}
     return unseen
 
 
@@ -82,9 +67,9 @@ def example_run(
     facts: Facts, model: Model, unseen: dict[tuple[str, int], Array]
 ) -> tuple[str, int, str] | None:
     """A set, a number, and a label: of a run that the model has not seen, if there is one."""
-    seen = [(name, int(id_)) for name, id_ in (run.split("/") for run in model.manifest["runs"])]
+    seen = [(name, int(id_)) for name, id_ in (run.split("/") for run in model.manifest.runs)]
     for name, number in [*sorted(unseen, key=lambda run: -facts.sets[run[0]].designs.count), *seen]:
-        if facts.records.get(name, {}).get(number, {}).get("state") == DONE:
+        if (record := facts.records.get(name, {}).get(number)) and record.done:
             kind = (
                 "an unseen run" if (name, number) in unseen else "a training run, which flatters it"
             )
@@ -93,7 +78,7 @@ def example_run(
 
 
 def drawable_fields(views: Views, model: Model) -> dict[str, Field]:
-    names = [name for name in model.fields if name != snapshots.DISPLACEMENT]
+    names = [name for name in model.fields if name != DISPLACEMENT]
     layouts = {n: snapshots.read_layout(model.folder / "fields", n, views.mesh) for n in names}
     return {name: layout for name, layout in layouts.items() if layout.location == "vol"}
 
@@ -101,22 +86,29 @@ def drawable_fields(views: Views, model: Model) -> dict[str, Field]:
 def _against_solved(
     facts: Facts, model: Model, name: str, unseen: dict[tuple[str, int], Array]
 ) -> Chart:
-    fitted, solved = model.output(name), np.array(model.manifest["outputs"][name]["solved"])
+    fitted, solved = model.output(name), np.array(model.manifest.outputs[name].solved)
     left_out = fitted.validated[:, 0]
     bars = np.full(len(solved), COVERAGE_WIDTH * np.sqrt(np.mean((left_out - solved) ** 2)))
     series = [
-        Series("left out in turn", solved, left_out, "points", bars, labels=model.manifest["runs"])
+        Series("left out in turn", solved, left_out, "points", bars, labels=model.manifest.runs)
     ]
-    truths = {run: facts.records[run[0]][run[1]]["outputs"].get(name) for run in unseen}
-    if known := [run for run, truth in truths.items() if truth is not None]:
+    outputs = {run: facts.records[run[0]][run[1]].outputs for run in unseen}
+    if known := [run for run in unseen if name in outputs[run]]:
         inputs = np.array([unseen[run] for run in known])
         bars = COVERAGE_WIDTH * fitted.standard_deviation(inputs)[:, 0]
-        labels = [f"{one}/{store.design_id(number)}" for one, number in known]
+        labels = [f"{set_name}/{store.design_id(number)}" for set_name, number in known]
         predicted = fitted.predict(inputs)[:, 0]
         series.append(
-            Series("unseen", [truths[r] for r in known], predicted, "points", bars, labels=labels)
+            Series(
+                "unseen",
+                [outputs[r][name] for r in known],
+                predicted,
+                "points",
+                bars,
+                labels=labels,
+            )
         )
-    ends = np.quantile(np.concatenate([one.x for one in series]), [0, 1])
+    ends = np.quantile(np.concatenate([drawn.x for drawn in series]), [0, 1])
     label = facts.with_unit(name)
     series.append(Series("", ends, ends, "guide"))
     return Chart(f"{name}, with 90% intervals", f"solved {label}", f"predicted {label}", series)
@@ -129,26 +121,26 @@ def _fields(
     if run is None or not layouts:
         return
     name, number, label = run
-    chosen = facts.sets[name]
-    inputs = model.inputs(chosen.designs.take([number]))
-    points = CaseWriter(views.reference, chosen).points(number)
+    design_set = facts.sets[name]
+    inputs = model.inputs(design_set.designs.take([number]))
+    points = CaseWriter(views.reference, design_set).points(number)
     folder = records.snapshot_folder(facts.workspace, name, number)
     for place, view in views.places.items():
-        shown, layers = positions(view, points), []
+        shown, layers = view.positions(points), []
         for field, layout in layouts[:FIELDS_SHOWN]:
             truth, unit = (
                 snapshots.read_values(folder, field)[-1],
                 f"{field} ({unit_of(layout) or '-'})",
             )
             predicted = model.field(field).predict(inputs).reshape(truth.shape)
-            solved = Layer(f"{field}: solved", shown, colours(view, truth), unit)
+            solved = Layer(f"{field}: solved", shown, view.colours(truth), unit)
             layers += [
                 solved,
-                Layer(f"{field}: predicted", shown, colours(view, predicted), unit, solved.range),
+                Layer(f"{field}: predicted", shown, view.colours(predicted), unit, solved.range),
                 Layer(
                     f"{field}: error",
                     shown,
-                    colours(view, predicted - truth),
+                    view.colours(predicted - truth),
                     unit,
                     signed=truth.shape[1] == 1,
                 ),
@@ -158,12 +150,12 @@ def _fields(
 
 def _modes(views: Views, model: Model) -> Iterator[Block]:
     view, layers = next(iter(views.places.values())), []
-    shown = positions(view, views.mesh.points)
+    shown = view.positions(views.mesh.points)
     for name, layout in list(drawable_fields(views, model).items())[:FIELDS_SHOWN]:
         width = layout.internal.shape[1]
         modes = model.flow.bases[name].modes if model.unsteady else model.field(name).modes
         for number, mode in enumerate(modes[:MODES_SHOWN], 1):
-            values = colours(view, mode.reshape(-1, width))
+            values = view.colours(mode.reshape(-1, width))
             scaled, unit = values / (np.abs(values).max() or 1), "share of the largest"
             layers.append(Layer(f"{name}: mode {number}", shown, scaled, unit, signed=width == 1))
     if layers:
@@ -186,8 +178,8 @@ def sensitivities(facts: Facts) -> Iterator[Block]:
         series = Series("", range(1, len(values) + 1), values, "points", *bars)
         title = f"{name}: active subspace of dimension {subspace.dimension}"
         yield Chart(title, "direction", "eigenvalue, with bootstrap range", [series], True)
-        solved = model.manifest["outputs"][name]["solved"]
-        series = Series("", active[:, 0], solved, "points", labels=model.manifest["runs"])
+        solved = model.manifest.outputs[name].solved
+        series = Series("", active[:, 0], solved, "points", labels=model.manifest.runs)
         yield Chart(
             f"{name} along its active direction",
             "active coordinate",
@@ -222,7 +214,7 @@ def _sensitivity_maps(views: Views, maps: dict[str, Array]) -> Iterator[Block]:
             )
         return
     view, layers = views.surface, []
-    shown = positions(view, views.mesh.points)
+    shown = view.positions(views.mesh.points)
     for name, moves in maps.items():
         along = np.zeros(len(views.mesh.points))
         along[views.shapes.mesh_points] = -np.sum(moves * surface.point_normals, axis=1)

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from foamcgm.numerics.arrays import Array
-from foamcgm.report.content import Block, Chart, Layer, Series, Table
+from foamcgm.report.content import Block, Chart, Layer, Series, with_one_range
 from foamcgm.study.ledger import records
+from foamcgm.study.results.unsteady import DISPLACEMENT
 from foamcgm.study.runs import snapshots
 from foamcgm.study.runs.cases import CaseWriter
-from foamcgm.study.surrogates.fit import regimes
 from foamcgm.study.views.facts import Facts
-from foamcgm.study.views.mesh_views import colours, positions, unit_of, with_one_range
+from foamcgm.study.views.mesh_views import unit_of
 from foamcgm.study.views.surrogate_sections import drawable_fields, example_run, unseen_runs
 
 FRAMES = 24
@@ -24,30 +24,12 @@ def in_time(facts: Facts) -> Iterator[Block]:
     model = facts.model
     if model is None or not model.unsteady:
         return
-    rows = [
-        [
-            one.name,
-            len(one.runs),
-            one.aligned_by or "too few runs",
-            " to ".join(f"{t:.4g}" for t in one.window),
-        ]
-        for one in regimes(model.manifest)
-    ]
-    yield Table("Regimes", ["regime", "runs", "aligned by", "window (s)"], rows)
-    if scores := model.manifest["unsteady"].get("scores"):
-        flat = [
-            {k: v for k, v in one.items() if not isinstance(v, dict)} | one.get("measures", {})
-            for one in scores
-        ]
-        header = list(dict.fromkeys(key for one in flat for key in one))
-        rows = [["" if one.get(key) is None else one[key] for key in header] for one in flat]
-        yield Table("Errors of each run", header, rows, folded=True)
     run = example_run(facts, model, unseen_runs(facts, model))
     if run is None:
         return
     name, number, label = run
-    chosen, folder = facts.sets[name], records.snapshot_folder(facts.workspace, name, number)
-    forecast = model.flow.forecast(model.inputs(chosen.designs.take([number]))[0], True)
+    design_set, folder = facts.sets[name], records.snapshot_folder(facts.workspace, name, number)
+    forecast = model.flow.forecast(model.inputs(design_set.designs.take([number]))[0], True)
     start, end = forecast.alignment.start, forecast.alignment.end
     played = model.played(forecast, np.linspace(start, end, HISTORY_POINTS), [])
     solved, drawn = snapshots.stored_histories(folder), list[Array]()
@@ -68,17 +50,17 @@ def in_time(facts: Facts) -> Iterator[Block]:
     if views and layouts:
         (field, layout), view = next(iter(layouts.items())), views.slice
         span = min(forecast.period or np.inf, end - start)
-        moving = [snapshots.DISPLACEMENT] * (snapshots.DISPLACEMENT in model.fields)
-        at_rest, layers = CaseWriter(views.reference, chosen).points(number), list[Layer]()
+        moving = [DISPLACEMENT] if DISPLACEMENT in model.fields else []
+        at_rest, layers = CaseWriter(views.reference, design_set).points(number), list[Layer]()
         for time in np.linspace(start, start + span, FRAMES, endpoint=False):
             frame = model.played(forecast, np.array([time]), [field, *moving])
             points = at_rest if frame.displacement is None else at_rest + frame.displacement[0]
             shades, unit = (
-                colours(view, frame.fields[field][0]),
+                view.colours(frame.fields[field][0]),
                 f"{field} ({unit_of(layout) or '-'})",
             )
-            layers.append(Layer(f"t = {time:.4g} s", positions(view, points), shades, unit))
-        layers = layers if moving else [replace(one, points=layers[0].points) for one in layers]
+            layers.append(Layer(f"t = {time:.4g} s", view.positions(points), shades, unit))
+        layers = layers if moving else [replace(layer, points=layers[0].points) for layer in layers]
         yield views.scene(
             f"Predicted {field} of {label}", view, with_one_range(layers), animated=True
         )

@@ -10,8 +10,9 @@ from support.openfoam import OUTPUTS, SHAPE, channel, command_line, edit, foamcg
 from support.slurm import ask, running_slurm, until
 
 from foamcgm import FoamcgmError, Study
-from foamcgm.study.case.reference import Reference
-from foamcgm.study.runners.disk import bytes_per_run, size_of
+from foamcgm.study.case.reference import ensure_reference
+from foamcgm.study.runners.disk import bytes_per_run
+from foamcgm.study.store.trees import size_of
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +99,7 @@ def test_two_ranks_give_the_serial_snapshots(tmp_path):
 def test_a_campaign_that_will_not_fit_is_not_begun(tmp_path, monkeypatch):
     study = study_with(tmp_path, "", 10, cells="(120 40 1)")
     edit(tmp_path / "system/fvSolution", "p 1e-7", "p 1e-2")
-    estimate = bytes_per_run(Reference(study._workspace()), "train", solving=True)
+    estimate = bytes_per_run(ensure_reference(study._workspace()), "train", solving=True)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=int(5.5 * estimate)))
     with pytest.raises(FoamcgmError, match="10 runs need about .* enough for 5"):
         study.run()

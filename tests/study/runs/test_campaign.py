@@ -66,9 +66,11 @@ def test_twenty_kills_change_nothing(tmp_path):
     began = time.monotonic()
     assert Study(calm).run(jobs=2).ok
     per_run, rng, finished = (time.monotonic() - began) / 20, random.Random(0), {}
-    for _ in range(20):
+    for kill in range(20):
         with start(troubled, "-j", "2") as process:
             assert "Running" in process.stderr.readline()
+            if kill == 0:  # however busy the machine is, one run ends
+                assert "done" in process.stderr.readline()
             time.sleep(rng.uniform(0, 1.5 * per_run))
             process.kill()
         for record in troubled.glob("foamcgmStudy/snapshots/train/0*/run.json"):

@@ -1,4 +1,5 @@
 import csv
+import json
 import re
 
 import numpy as np
@@ -104,7 +105,9 @@ def test_bad_goals_are_refused_before_any_run(solved, given, message):
 def test_a_useless_surrogate_is_not_searched(solved):
     rng = np.random.default_rng(0)
     for path in solved.case.glob("foamcgmStudy/snapshots/train/*/run.json"):
-        store.write_manifest(path, store.read_manifest(path) | {"outputs": {"drag": rng.normal()}})
+        path.write_text(
+            json.dumps(json.loads(path.read_text()) | {"outputs": {"drag": rng.normal()}})
+        )
     assert "No better than the mean: drag" in foamcgm(solved.case, "fit", "--on", "train")
     with pytest.raises(FoamcgmError, match="no better than its mean"):
         solved.optimize(minimize="drag")
@@ -119,10 +122,10 @@ def test_work_in_the_best_case_is_not_overwritten(solved):
 
 
 def test_refine_lowers_the_error_on_unseen_runs_and_stops_at_its_target(solved):
-    before = solved.model().manifest["fields"]["U"]["test"]["test_error"]
+    before = solved.model().fitted["U"].test_error
     result = solved.refine(12, batch=6, jobs=2)
     assert [one.runs for one in result.rounds] == [24, 30, 36] and result.ok
-    assert solved.model().manifest["fields"]["U"]["test"]["test_error"] < 0.8 * before
+    assert solved.model().fitted["U"].test_error < 0.8 * before
     assert len(solved.refine(12, target=0.9).rounds) == 1
     assert "not reached" in foamcgm(solved.case, "refine", "-n", 1, "--target", 1e-9, status=1)
 

@@ -50,8 +50,8 @@ def test_a_template_overwrites_nothing(tmp_path):
 def test_the_bunny_surrogate_is_accurate_on_unseen_runs(tmp_path):
     study = from_template(tmp_path, "bunny")
     openfoam(tmp_path, "sed -i '/foamcgm predict/,$d' Allrun && ./Allrun")
-    scored = study.model().manifest["fields"]["T"]["test"]
-    assert scored["test_error"] <= 0.05 and 0.85 <= scored["test_coverage"] <= 0.95
+    scored = study.model().fitted["T"]
+    assert scored.test_error <= 0.05 and 0.85 <= scored.test_coverage <= 0.95
     assert len(study.designs("test").designs.variables) == 54
     before, after = mesh_of(study), mesh_of(study, "runs/test/0007")
     bunny = before.patch_points(before.patches[-1])

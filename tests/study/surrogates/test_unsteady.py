@@ -16,8 +16,8 @@ from support.readers import on_cells, read_case_with_vtk, read_vtu
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from foamcgm import Study
-from foamcgm.cli.text import describe
 from foamcgm.errors import FoamcgmError
+from foamcgm.report.terminal import as_text
 from foamcgm.rom.mnvae import Mnvae, PaperMnvae
 from foamcgm.study.settings.window import times_of
 
@@ -94,13 +94,17 @@ def test_histories_follow_the_solvers_table(original):
 
 
 def test_auto_compares_mnvae_which_then_predicts_without_torch(tmp_path, monkeypatch):
-    for kind in (Mnvae, Mnvae.for_comparison()):
-        monkeypatch.setattr(kind, "RECIPE", replace(kind.RECIPE, epochs=kind.RECIPE.epochs // 8))
+    for kind in (Mnvae, Mnvae.TRAITS.stand_in()):
+        monkeypatch.setattr(
+            kind,
+            "HYPERPARAMETERS",
+            replace(kind.HYPERPARAMETERS, epochs=kind.HYPERPARAMETERS.epochs // 8),
+        )
     settings = SETTINGS[SETTINGS.index("parameters") : SETTINGS.index("fields")] + "fields (U);"
     study = Study(heaving(tmp_path, settings))
     study.sample(values={"speed": [0.8, 1, 1.2]})
     study.run()
-    text = describe(study.fit(rank=12))
+    text = as_text(study.fit(rank=12).blocks())
     assert all(word in text for word in ("floor", "spline", "rbf", "gpr", "mnvae", "V_pp"))
     expected = study.model().play(parameters={"speed": 0.9}, times=[2]).fields["U"]
     assert study.fit(method="mnvae", rank=12)["U"].method == "mnvae"
@@ -120,8 +124,8 @@ def test_the_paper_preset_keeps_its_share_of_the_energy(tmp_path, monkeypatch):
     folder = tmp_path / "foamcgmStudy"
     study.sample(values={"speed": [0.8, 1, 1.2]})
     study.run()
-    narrow = replace(PaperMnvae.RECIPE, filters=(4,) * 5, epochs=2, searches=1)
-    monkeypatch.setattr(PaperMnvae, "RECIPE", narrow)
+    narrow = replace(PaperMnvae.HYPERPARAMETERS, filters=(4,) * 5, epochs=2, searches=1)
+    monkeypatch.setattr(PaperMnvae, "HYPERPARAMETERS", narrow)
     fitted = study.fit(preset="paper")["U"]
     rows = np.concatenate([np.load(path) for path in folder.glob("snapshots/train/*/U.npy")])
     energies = np.linalg.svdvals((rows - rows.mean(axis=0)).reshape(len(rows), -1)) ** 2
@@ -135,7 +139,7 @@ def test_a_run_at_rest_is_kept_apart_from_those_that_oscillate(tmp_path):
     study = Study(heaving(tmp_path, height + SETTINGS[SETTINGS.index("window") :]))
     study.sample(values={"height": [0, 0.03, 0.04, 0.05]})
     study.run()
-    assert "different regimes" in describe(study.fit(method="spline"))
+    assert "different regimes" in as_text(study.fit(method="spline").blocks())
     # The run at rest has the frequency zero, which would pull a blend far off.
     beat = study.predict(values={"height": 0.033}, times=[2]).designs[0].outputs["beat"]
     assert beat == pytest.approx(5 / np.pi, rel=1e-3)

@@ -23,9 +23,6 @@ from support.openfoam import (
 from support.readers import read_vtu
 
 from foamcgm import Study
-from foamcgm.geometry.polygons import Polygons
-from foamcgm.geometry.surface import area_vectors
-from foamcgm.study.views.mesh_views import MOST_TRIANGLES, View
 
 TRICK = "=<img/src=x/onerror=document.title=1></script>"
 
@@ -175,14 +172,16 @@ def test_check_draws_the_box(tmp_path):
     assert len(np.unique(imread(folder / "shapes.png").reshape(-1, 4), axis=0)) > 100
 
 
-def test_a_large_surface_is_thinned_and_keeps_its_area():
-    index = np.arange(400 * 400).reshape(400, 400)
-    quads = np.stack([index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]], -1).reshape(
-        -1, 4
-    )
-    points = np.column_stack([*np.divmod(index.ravel(), 400), 0 * index.ravel()]) / 399
-    view = View.of(points, Polygons.regular(quads), np.arange(len(quads)))
-    corners = points[view.points][view.triangles]
-    assert MOST_TRIANGLES / 2 < len(corners) <= MOST_TRIANGLES
-    assert area_vectors(corners)[:, 2].sum() == pytest.approx(1, rel=0.03)
-    assert np.abs(corners.mean(axis=1) - points[quads[view.values]].mean(axis=1)).max() < 0.02
+def test_the_report_shows_the_tables_that_the_commands_print(page, solved):
+    printed = foamcgm(solved.case, "train", "pca")
+    printed += foamcgm(solved.case, "optimize", "--minimize", "drag", "-n", 1)
+    printed += foamcgm(solved.case, "fit", "--on", "train", "--test", "test")
+    printed += foamcgm(solved.case, "status")
+    made = open_report(page, solved)
+    on_the_page = {" ".join(row.split()) for row in texts(page, "tr")}
+    rows = {" ".join(line.split()) for line in printed.splitlines() if line.startswith("  ")}
+    assert len(rows) > 12 and rows <= on_the_page
+    assert str(solved.case) not in made.page.read_text()
+    with (made.folder / "cross-validated-errors.csv").open() as stream:
+        errors = {row[""]: float(row["error/spread"]) for row in csv.DictReader(stream)}
+    assert errors["drag"] == solved.model().fitted["drag"].error

@@ -7,7 +7,7 @@ FAINTEST = 0.002
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Hyperparameters:
     filters: tuple[int, ...]  # of the encoder's blocks, bottom up; the decoder mirrors them
     strides: tuple[int, ...]
     latent: int  # the length of the top code
@@ -28,7 +28,7 @@ class Recipe:
         return round(self.epochs * (max(FAINTEST, share) ** 0.25 if self.by_energy else 1))
 
 
-TUNED = Recipe(
+TUNED = Hyperparameters(
     filters=(32, 32),
     strides=(1, 1),
     latent=16,
@@ -44,7 +44,7 @@ TUNED = Recipe(
 )
 
 # Its tables of hyperparameters are not at hand, so the strides, slope, epochs and rate are ours.
-PAPER = Recipe(
+PAPER = Hyperparameters(
     filters=(800, 400, 200, 100, 50),
     strides=(1, 2, 1, 2, 1),
     latent=64,

@@ -15,7 +15,7 @@ MOST_SHAPES = 1000  # of the training shapes, for their distances to each other
 
 
 @dataclass(frozen=True)
-class Likeness:
+class SampleMetrics:
     variance: float  # the total of the generated shapes, over that of the training shapes
     # The median distance to the nearest training shape, over the same among the training shapes:
     # near 0 for copies.

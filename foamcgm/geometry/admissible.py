@@ -1,0 +1,49 @@
+"""Puts given deformations onto a surface's restraints and constraints."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from foamcgm.errors import FoamcgmError, listed
+from foamcgm.geometry.constraints import Constraint
+from foamcgm.geometry.projection import Projector
+from foamcgm.geometry.space import ShapeBasis, ShapeSpace, orthonormal
+from foamcgm.geometry.surface import Surface
+from foamcgm.geometry.transfer import restrained
+from foamcgm.numerics.arrays import Array
+
+
+@dataclass(frozen=True)
+class Admissible:
+    """Sizes are root mean squares over the area."""
+
+    space: ShapeSpace  # of shapes that respect the pins, seams and mirrors
+    shapes: Array  # (shapes, functions, 3)
+    constraints: Mapping[str, Constraint]
+    scale: float  # of the deformations
+    largest_change: float  # of any shape from the one given
+
+
+def admit(
+    surface: Surface, moves: Array, bind: Callable[[ShapeBasis], Mapping[str, Constraint]]
+) -> Admissible:
+    """The shapes nearest to displacements (shapes, points, 3). `bind` gives the constraints."""
+    areas = surface.point_areas
+    space, shapes = restrained(surface, moves)
+    metric, constraints = space.basis.metric(areas), bind(space.basis)
+    scale = float(np.linalg.norm(metric @ shapes) / np.sqrt(len(shapes)))
+    if not scale > 1e-12 * surface.size:
+        raise FoamcgmError("the shapes move only in directions that the mesh does not allow.")
+    allowed = ShapeSpace(space.basis, scale * orthonormal(space.directions, metric))
+    variables = allowed.pull_back(metric.T @ metric @ shapes) / scale**2
+    variables, met = Projector(allowed, constraints).attempt(variables)
+    if not met.all():
+        raise FoamcgmError(
+            f"shape {listed(map(str, np.flatnonzero(~met)))} (counted from 0) cannot meet "
+            f"{listed(constraints)} together. Add more varied surfaces, or drop a constraint."
+        )
+    shapes, still = allowed.coefficients(variables), 0 * moves[0]
+    errors = (space.basis.deform(still, s) - move for s, move in zip(shapes, moves, strict=True))
+    largest = max(np.sqrt(areas @ np.sum(error**2, axis=1) / areas.sum()) for error in errors)
+    return Admissible(allowed, shapes, constraints, scale, float(largest))

@@ -1,0 +1,30 @@
+"""How good a surrogate is. Needs no NumPy, so manifests and results can hold it."""
+
+from dataclasses import dataclass, field
+
+USELESS = 0.9  # of the spread
+
+
+@dataclass(frozen=True)
+class Score:
+    """Cross-validated errors. All but `relative` are fractions of the spread of the data."""
+
+    method: str
+    rank: int
+    error: float
+    truncation: float
+    regression: float
+    relative: float  # error over the size of the quantity itself
+    tried: dict[str, float] = field(default_factory=dict)  # the error of each method
+
+    @property
+    def is_useless(self) -> bool:
+        return self.error > USELESS
+
+
+@dataclass(frozen=True)
+class HeldOutScore:
+    """On runs that had no part in the fit."""
+
+    error: float  # over the spread
+    coverage: float  # the share of the values inside their 90% interval

@@ -1,0 +1,69 @@
+"""The records of runs and of batch jobs."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from foamcgm.geometry.mesh_quality import MeshQuality
+from foamcgm.study import store
+from foamcgm.study.options import RunOptions
+from foamcgm.study.results.runs import DONE
+from foamcgm.study.store.fingerprints import Fingerprint
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunMarker:
+    """In a run's own folder: what it was prepared from."""
+
+    set: str  # its identity
+    solve_inputs: Fingerprint
+    quality: MeshQuality | None = None  # of a morphed mesh
+    seconds: float | None = None  # once foamcgm has solved it
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunInputs:
+    solve_inputs: Fingerprint
+    collect_inputs: Fingerprint
+
+
+@dataclass(frozen=True, kw_only=True)
+class Solution:
+    """What collecting found."""
+
+    times: list[float] = field(default_factory=list)
+    fields: list[str] = field(default_factory=list)
+    moving: bool = False  # whether the mesh moves
+    outputs: dict[str, float] = field(default_factory=dict)
+    drifts: dict[str, float] = field(default_factory=dict)
+    residual: float | None = None  # the largest, in the last step
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord(RunMarker, RunInputs, Solution):
+    """run.json, beside the snapshot of a run that has ended. A failed one has no solution."""
+
+    state: str  # as in Run
+    reason: str = ""
+    log: str | None = None  # relative to the case
+
+    def __post_init__(self) -> None:
+        if self.done and not self.times:
+            raise ValueError("the run is done and has no times")
+
+    @property
+    def done(self) -> bool:
+        return self.state == DONE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """jobs/SET/KEY.json"""
+
+    key: str
+    runner: str
+    numbers: list[int]
+    options: RunOptions
+    id: str | None = None  # the scheduler's
+
+    def path(self, folder: Path, suffix: str = ".json") -> Path:
+        return folder / f"{store.checked_name(self.key, 'job')}{suffix}"

@@ -1,0 +1,47 @@
+"""The manifests of a set of designs, and of its predictions."""
+
+from dataclasses import dataclass
+
+import msgspec
+from msgspec import UNSET, Struct, UnsetType
+
+from foamcgm.study.store.fingerprints import Fingerprint
+
+IMPORTED = "import"  # the origin of runs that foamcgm did not prepare
+SET_FILE = "set.json"
+PREDICTIONS_FILE = "predictions.json"
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """What a set was asked to be. Its keys enter the set's identity, so unset ones stay out."""
+
+    origin: str = msgspec.field(name="from")  # the source of shapes, none or import
+    given: str | UnsetType = UNSET  # a digest of the values that were not drawn
+    # Of `sample`:
+    count: int | UnsetType | None = UNSET
+    seed: int | UnsetType = UNSET
+    drawn: bool | UnsetType = UNSET  # whether all its shapes were drawn at random
+    ranges: dict[str, list[float]] | UnsetType = UNSET  # of the parameters that were drawn
+    files: list[str] | UnsetType = UNSET
+    # Of `import`, `refine` and `optimize`:
+    cases: list[str] | UnsetType = UNSET
+    refines: str | UnsetType = UNSET  # a surrogate's identity
+    goal: str | UnsetType = UNSET
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetManifest:
+    count: int
+    identity: str
+    patches: list[str]
+    parameters: list[str]
+    variables: list[str]
+    request: Request
+    inputs: Fingerprint  # of the settings' shape and parameters
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictionsManifest:
+    model: str
+    identity: str  # the model's
+    count: int

@@ -1,0 +1,80 @@
+"""What `run` and `import` return."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from foamcgm.errors import shown
+from foamcgm.report.blocks import Blocks, Figure, Table, Text
+from foamcgm.study.results import Result
+
+DONE = "done"
+MOST_FAILURES = 10
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    # done, prepared, pending or stale; or, for a failure, rejected, crashed, diverged,
+    # unconverged, timeout or incomplete
+    state: str
+    reason: str = ""
+    log: str | None = None  # relative to the case
+    outputs: dict[str, float] = field(default_factory=dict)
+    drifts: dict[str, float] = field(default_factory=dict)
+    seconds: float = 0.0
+    residual: float | None = None  # the largest, in the last step
+
+    @property
+    def remark(self) -> str:
+        text = f"{self.state}: {self.reason}" if self.reason else self.state
+        return f"{text} See {self.log}" if self.log else text
+
+
+@dataclass(frozen=True)
+class Runs(Result):
+    name: str
+    runs: list[Run]
+    worked_on: int  # the others were finished before
+    folder: Path
+
+    @property
+    def ok(self) -> bool:
+        return all(run.state in (DONE, "prepared") and not run.reason for run in self.runs)
+
+    def blocks(self) -> Blocks:
+        states = Counter(run.state for run in self.runs)
+        counts = ", ".join(f"{count} {state}" for state, count in states.items())
+        yield Text(f"{self.name}: {counts}", f", in {shown(self.folder)}")
+        done = [run for run in self.runs if run.state == DONE]
+        rows = []
+        for name in done[0].outputs if done else ():
+            values = [run.outputs[name] for run in done]
+            drifts = [run.drifts[name] for run in done if name in run.drifts]
+            drift = Figure.of(max(drifts), ".2%") if drifts else ""
+            rows.append([name, min(values), max(values), drift])
+        if rows:
+            yield Table("Outputs", ["output", "lowest", "highest", "largest drift"], rows)
+        if residuals := [run.residual for run in done if run.residual is not None]:
+            yield Text(f"The largest final residual is {max(residuals):.1g}.")
+        if failed := [run for run in self.runs if run.reason]:
+            yield failure_table(self.name, failed)
+
+
+@dataclass(frozen=True)
+class Detached(Result):
+    name: str
+    pid: int
+    log: Path
+
+    def blocks(self) -> Blocks:
+        yield Text(
+            f"Running '{self.name}' in the background, as process {self.pid}. Follow it with "
+            f"`foamcgm status`, or in {shown(self.log)}"
+        )
+
+
+def failure_table(name: str, runs: Sequence[Run]) -> Table:
+    rows = [[f"{name}/{run.id}", run.remark] for run in runs]
+    return Table(f"Failed runs of {name}", ["run", "state"], rows, on_terminal=slice(MOST_FAILURES))
