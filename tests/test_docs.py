@@ -14,7 +14,7 @@ from foamcgm.foam import installation
 from foamcgm.foam.mesh import read_mesh
 
 ROOT = Path(__file__).parent.parent
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("tutorials/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("tutorials/*.md")])
 
 
 def blocks(page, language):
