@@ -4,7 +4,7 @@ A command's arguments come first, and its options are keywords. Needs no NumPy.
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 
 from foamcgm import plugins
@@ -30,10 +30,11 @@ MOST_RUNS = 10_000
 class Options:
     def __post_init__(self) -> None:
         for option in fields(self):
-            if option.default == ():  # a list, of which one name may be given alone
-                given = getattr(self, option.name)
-                words = (given,) if isinstance(given, str) else tuple(map(str, given))
-                object.__setattr__(self, option.name, words)
+            given = getattr(self, option.name)
+            if isinstance(option.default, bool):
+                object.__setattr__(self, option.name, bool(given))
+            elif option.default == ():
+                object.__setattr__(self, option.name, _words(given))
         self.check()
 
     def check(self) -> None:
@@ -280,6 +281,13 @@ class CleanOptions(Options):
     _: KW_ONLY
     failed: bool = False
     everything: bool = False
+
+
+def _words(given: Iterable[object] | None) -> tuple[str, ...]:
+    """One name may be given without a list around it."""
+    if given is None:
+        return ()
+    return (given,) if isinstance(given, str) else tuple(map(str, given))
 
 
 def _check_preset(preset: str) -> None:

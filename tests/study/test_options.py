@@ -32,6 +32,7 @@ def test_a_detached_run_is_given_every_option():
 
 def test_options_are_keywords_and_one_name_needs_no_list():
     assert FitOptions("train", test="test") == FitOptions(on=["train"], test=("test",))
+    assert FitOptions(use_stale=None, test=None) == FitOptions()
     with pytest.raises(TypeError, match="positional"):
         Study().fit("train", "test")
     with pytest.raises(TypeError, match="'metod'"):

@@ -109,11 +109,8 @@ def _source(
         return source, source.shapes if source else None, []
     generator = load_generator(workspace, origin)
     collapse = generator.manifest.quality.collapse
-    return (
-        generator,
-        generator.shapes,
-        [f"'{origin}' has collapsed: {collapse}."] if collapse else [],
-    )
+    notes = [f"'{origin}' has collapsed: {collapse}."] if collapse else []
+    return generator, generator.shapes, notes
 
 
 def compose(

@@ -43,7 +43,7 @@ def _with_unrecorded(folder: Path, recorded: list[str]) -> list[str]:
     def written(name: str) -> int:
         return max((path.stat().st_mtime_ns for path in (folder / name).glob("*.json")), default=0)
 
-    present = set(store.names_in(folder))
+    present = {name for name in store.names_in(folder) if (folder / name).is_dir()}
     unrecorded = sorted(sorted(present - set(recorded)), key=written)
     return [name for name in recorded if name in present] + unrecorded
 

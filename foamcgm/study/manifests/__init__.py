@@ -54,7 +54,7 @@ def _read(path: Path | str, kind_of: Callable[[Stored], type[T]], advice: str) -
         version = int(stored["format"])
         if version <= store.FORMAT:
             kind = kind_of(stored)
-            # Not strict: options are stored as Python callers gave them, such as 1 for True.
+            # Not strict: options are stored as Python callers gave them, such as 30.0 for 30.
             return msgspec.convert(upgraded(stored, kind, version), kind, strict=False)
     except DAMAGE as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).rstrip(".")

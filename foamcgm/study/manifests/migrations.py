@@ -29,6 +29,7 @@ def _surrogate_from_1(model: Stored) -> None:
 
     options = model.setdefault("options", {})
     options["preset"] = "paper" if options.pop("paper", False) else "default"
+    options["use_stale"] = bool(options.get("use_stale"))
     options["test"] = model.pop("test", [])
     for entry in [*model["outputs"].values(), *model["fields"].values()]:
         if "test" in entry:

@@ -119,6 +119,13 @@ class Domain:
                 reasons[number] = "its shape bends in ways that none of the runs' shapes does"
         return reasons
 
+    def displacement(self, row: Array) -> Array | None:
+        """Of the patches (points, 3), if rows hold shapes."""
+        if self.basis is None or self.variables:
+            return None
+        coefficients = row[: 3 * self.basis.count].reshape(-1, 3)
+        return self.basis.deform(np.zeros((len(self.areas), 3)), coefficients)
+
     def metric(self) -> Array:
         """R (functions, functions): |R @ coefficients| is the root mean square displacement."""
         assert self.basis is not None

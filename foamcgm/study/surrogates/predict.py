@@ -34,11 +34,8 @@ def predict(workspace: Workspace, options: PredictOptions) -> Predicted:
 def _predict(
     workspace: Workspace, model: Model, design_set: DesignSet, options: PredictOptions
 ) -> Predicted:
-    numbers, times, extrapolate = (
-        design_set.numbers(options.only),
-        options.times,
-        options.extrapolate,
-    )
+    numbers = design_set.numbers(options.only)
+    times, extrapolate = options.times, options.extrapolate
     values = model.inputs(design_set.designs)
     reasons = model.domain.outside(design_set.designs, design_set.family)
     if not extrapolate:
@@ -51,10 +48,8 @@ def _predict(
             _forecast(model, number, values[number], times, extrapolate)
     designs = design_set.designs.take(numbers)
     scalars = model.predict(designs, fields=[], extrapolate=True)
-    folder, label = (
-        workspace.folder / "predictions" / design_set.name,
-        f"Predicting {design_set.name}",
-    )
+    folder = workspace.folder / "predictions" / design_set.name
+    label = f"Predicting {design_set.name}"
     rows = [
         PredictedDesign(
             store.design_id(number),

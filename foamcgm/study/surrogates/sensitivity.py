@@ -25,8 +25,11 @@ from foamcgm.study.surrogates.model import Model
 from foamcgm.study.workspace import Workspace
 
 
-def subspace_of(model: Model, output: str) -> tuple[ActiveSubspace, Standardised, Array]:
-    """From the surrogate's gradients at its runs. Also returns the runs' active coordinates."""
+def subspace_of(model: Model, output: str) -> tuple[ActiveSubspace, Array, Array]:
+    """From the surrogate's gradients at its runs.
+
+    Also returns the change of a row along the first direction, and the runs' active coordinates.
+    """
     rows, surrogate = model.rows, model.output(output)
     domain = model.domain
     if domain.basis and not domain.variables:
@@ -40,7 +43,8 @@ def subspace_of(model: Model, output: str) -> tuple[ActiveSubspace, Standardised
         return surrogate.predict(model.encoding(standard.rows(coordinates)).values)
 
     subspace = active_subspace(gradients_of(predicted, points[:MOST_SAMPLES]))
-    return subspace, standard, points @ subspace.directions[:, : subspace.dimension]
+    step = subspace.directions[:, 0] @ standard.to_rows
+    return subspace, step, points @ subspace.directions[:, : subspace.dimension]
 
 
 def sensitivity(workspace: Workspace, options: SensitivityOptions) -> Sensitivities:
@@ -56,10 +60,9 @@ def sensitivity(workspace: Workspace, options: SensitivityOptions) -> Sensitivit
         for name in outputs:
             if model.output(name).regressor is None:
                 raise FoamcgmError(f"{name} is the same in every run.")
-            subspace, standard, active = subspace_of(model, name)
+            subspace, step, active = subspace_of(model, name)
             solved = np.array(model.manifest.outputs[name].solved)
             surface = fit_surrogate(inputs, solved[:, None], {"active": ActiveGpr})
-            step = subspace.directions[:, 0] @ standard.to_rows
             split = len(step) - len(domain.parameters)
             found.append(
                 Sensitivity(
@@ -74,10 +77,8 @@ def sensitivity(workspace: Workspace, options: SensitivityOptions) -> Sensitivit
             )
             columns |= {f"{name}_active_{i}": column for i, column in enumerate(active.T)}
             columns |= {name: solved, f"{name}_surface": surface.predict(inputs.values)[:, 0]}
-            if domain.basis and not domain.variables:
-                maps[name] = domain.basis.deform(
-                    np.zeros((len(domain.areas), 3)), step[:split].reshape(-1, 3)
-                )
+            if (moves := domain.displacement(step)) is not None:
+                maps[name] = moves
         write_table(partial / "response.csv", model.manifest.runs, columns)
         if maps:
             surface_ = Shapes(ensure_reference(workspace), domain.patches).surface
@@ -86,7 +87,7 @@ def sensitivity(workspace: Workspace, options: SensitivityOptions) -> Sensitivit
                 n: -np.sum(m * surface_.point_normals, axis=1, keepdims=True)
                 for n, m in maps.items()
             }
-            moves = {f"{name}_displacement": move for name, move in maps.items()}
+            named = {f"{name}_displacement": move for name, move in maps.items()}
             grid = Grid.of_polygons(surface_.faces, len(surface_.points))
-            grid.write(partial / "surface.vtu", surface_.points, {}, outward | moves)
+            grid.write(partial / "surface.vtu", surface_.points, {}, outward | named)
     return Sensitivities(folder, found)

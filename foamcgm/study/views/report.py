@@ -69,7 +69,7 @@ SECTIONS: dict[str, Callable[[Facts], Iterator[Block]]] = {
 
 
 def report(workspace: Workspace, options: ReportOptions) -> Reported:
-    facts, sections = Facts(workspace, options.model), []
+    facts, chapters = Facts(workspace, options.model), []
     for title, gather in SECTIONS.items():
         blocks: list[Block] = []
         try:
@@ -77,17 +77,17 @@ def report(workspace: Workspace, options: ReportOptions) -> Reported:
         except FoamcgmError as error:  # a study with a fault needs its report most
             blocks.append(Text(f"The rest of this section cannot be shown: {error}"))
         if blocks:
-            sections.append(Chapter(title, blocks))
+            chapters.append(Chapter(title, blocks))
     lines, page, folder = (
         answer(facts),
         workspace.folder / "report.html",
         workspace.folder / "report",
     )
     with store.lock(workspace.folder, "report"), store.new_folder(folder) as partial:
-        for section in sections:
-            for block in section.blocks:
+        for chapter in chapters:
+            for block in chapter.blocks:
                 _save(block, partial, options.png)
-        store.write_file(page, report_page(workspace.case.name, lines, sections).encode())
+        store.write_file(page, report_page(workspace.case.name, lines, chapters).encode())
     return Reported(page, folder, lines)
 
 

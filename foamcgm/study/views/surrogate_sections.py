@@ -170,7 +170,7 @@ def sensitivities(facts: Facts) -> Iterator[Block]:
     maps = {}
     for name in names[:OUTPUTS_MAPPED]:
         assert model is not None
-        subspace, standard, active = subspace_of(model, name)
+        subspace, step, active = subspace_of(model, name)
         if len(subspace.eigenvalues) < 2:
             continue
         values, (low, high) = subspace.eigenvalues[:8], subspace.bounds[:, :8]
@@ -186,9 +186,8 @@ def sensitivities(facts: Facts) -> Iterator[Block]:
             facts.with_unit(name),
             [series],
         )
-        if (basis := model.domain.basis) and not model.domain.variables:
-            step = (subspace.directions[:, 0] @ standard.to_rows)[: 3 * basis.count]
-            maps[name] = basis.deform(np.zeros((len(model.domain.areas), 3)), step.reshape(-1, 3))
+        if (moves := model.domain.displacement(step)) is not None:
+            maps[name] = moves
     if maps and facts.views and facts.views.shapes:
         yield from _sensitivity_maps(facts.views, maps)
 
