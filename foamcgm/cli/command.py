@@ -8,6 +8,7 @@ import math
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -66,6 +67,7 @@ def command(
                 return
             for ending in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(ending, signal.default_int_handler)
+            warnings.formatwarning = lambda message, *_, **__: f"foamcgm: {message}\n"
             try:
                 with progress_display() as progress:
                     result = function(Study(case, progress), **options)

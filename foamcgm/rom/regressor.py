@@ -1,12 +1,14 @@
 """What a regressor is."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from foamcgm.errors import FoamcgmError, listed
 from foamcgm.numerics.arrays import Array, Index
 
 MOST_FOLDS = 16
@@ -54,6 +56,10 @@ class Traits:
     truncation: float = 0.1
     stand_in: Callable[[], type["Regressor"]] | None = None  # a quicker one, for comparing methods
 
+    def __post_init__(self) -> None:
+        if not callable(self.auto):
+            raise TypeError("auto is a function of the problem, such as lambda problem: True")
+
 
 class Regressor(Protocol):
     """A dataclass whose fields are all arrays, which is how it is saved and loaded.
@@ -91,3 +97,22 @@ def traits_of(kind: type[Regressor]) -> Traits:
 
 def arrays_of(regressor: Regressor) -> dict[str, NDArray[Any]]:
     return {name: np.ascontiguousarray(array) for name, array in vars(regressor).items()}
+
+
+@contextmanager
+def naming(method: str) -> Iterator[None]:
+    """Says which regressor failed: `auto` may have taken a plug-in that nobody named."""
+    try:
+        yield
+    except (FoamcgmError, MemoryError):
+        raise
+    except Exception as error:
+        raise FoamcgmError(
+            f"the regressor '{method}' failed: {error!r}. Choose another with --method."
+        ) from error
+
+
+def nothing_finite(methods: Methods) -> FoamcgmError:
+    return FoamcgmError(
+        f"the predictions of {listed(methods)} are not finite. Choose another --method."
+    )

@@ -17,7 +17,7 @@ from foamcgm.numerics.pod import (
     mean_and_combinations,
     root_mean_square,
 )
-from foamcgm.rom.regressor import Inputs, Methods, Regressor
+from foamcgm.rom.regressor import Inputs, Methods, Regressor, naming, nothing_finite
 from foamcgm.rom.score import HeldOutScore, Score
 from foamcgm.rom.validation import Validation, cross_validate, folds_of
 
@@ -83,11 +83,15 @@ def fit_surrogate(
 
     coordinates, to_modes = vectors * singular_values, (vectors / singular_values).T
     with threadpool_limits(1 if len(snapshots) <= MOST_RUNS_ON_ONE_THREAD else None):
-        fitted = {name: kind.fit(inputs, coordinates[:, :rank]) for name, kind in methods.items()}
-        checks = {
-            name: cross_validate(inputs, coordinates, regressor, rank)
-            for name, regressor in fitted.items()
-        }
+        fitted, checks = {}, {}
+        for name, kind in methods.items():
+            with naming(name):
+                fitted[name] = kind.fit(inputs, coordinates[:, :rank])
+                check = cross_validate(inputs, coordinates, fitted[name], rank)
+            if math.isfinite(check.squared_error):
+                checks[name] = check
+    if not checks:
+        raise nothing_finite(methods)
     method = min(checks, key=lambda name: checks[name].squared_error)
     best = checks[method]
     is_scalar = len(first) == 1

@@ -8,7 +8,7 @@ import numpy as np
 from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array, Index, Mask, mask_of
 from foamcgm.numerics.pod import gram_spectrum
-from foamcgm.rom.regressor import Inputs, Methods, Regressor, traits_of
+from foamcgm.rom.regressor import Inputs, Methods, Regressor, naming, nothing_finite, traits_of
 from foamcgm.rom.score import Score
 from foamcgm.rom.simplex import enclosed, simplex_weights
 from foamcgm.rom.spline import Spline
@@ -77,12 +77,17 @@ def fit_trajectories(
         if folds := validation.folds_for(kind):
             if len(methods) > 1 and (stand_in := traits_of(kind).stand_in):
                 kind = stand_in()
-            checks[name] = validation.leave_out(kind, folds, rank or validation.rank_for(kind))
+            with naming(name):
+                check = validation.leave_out(kind, folds, rank or validation.rank_for(kind))
+            if np.isfinite(check.errors[np.concatenate(folds)]).all():
+                checks[name] = check
         elif len(methods) == 1:
             raise FoamcgmError(
                 f"{name} is judged on runs that others enclose, and there is none. Run a design "
                 "between the others, or choose another method."
             )
+    if not checks:
+        raise nothing_finite(methods)
     judged = validation.judged & np.all([np.isfinite(c.errors) for c in checks.values()], axis=0)
     centred = trajectories - trajectories.mean(axis=(0, 1))
     spread = float(np.mean(np.sum(centred[judged] ** 2, axis=2)) + lost[judged].mean()) or 1.0

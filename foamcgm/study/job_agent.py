@@ -32,10 +32,10 @@ def submit(workspace: Workspace, name: str) -> None:
 
 
 def work(workspace: Workspace, name: str, key: str) -> None:
+    from foamcgm.study.campaign import Campaign
     from foamcgm.study.case.reference import ensure_reference
     from foamcgm.study.designs.sets import DesignSet, write_outputs
     from foamcgm.study.runners.run import starts_of
-    from foamcgm.study.runs.campaign import Campaign
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     job = read_manifest(job_folder(workspace, name) / f"{key}.json", Job)

@@ -15,6 +15,8 @@ from foamcgm.rom.methods import methods_for
 from foamcgm.rom.mnvae import PaperMnvae
 from foamcgm.rom.network import PaperNetwork
 from foamcgm.rom.regressor import Inputs, Problem, arrays_of, traits_of
+from foamcgm.rom.surrogate import fit_surrogate
+from foamcgm.rom.trajectories import fit_trajectories
 from foamcgm.study.store.array_files import load_arrays, save_arrays
 
 EXAMPLE = Path(__file__).parents[2] / "tutorials/plugin/foamcgm_example.py"
@@ -132,3 +134,30 @@ def test_a_plug_in_that_does_not_import_stops_only_those_who_ask_for_it(monkeypa
         assert list(methods_for("auto", problem())) == ["rbf", "gpr"]
     with pytest.raises(FoamcgmError, match="no_such_module"):
         methods_for("broken", problem())
+
+
+class Void(Nearest):
+    def predict(self, values):
+        return np.nan * super().predict(values)
+
+
+class Raising(Nearest):
+    def predict(self, values):
+        raise np.linalg.LinAlgError("singular")
+
+
+@pytest.mark.parametrize("in_time", [False, True])
+def test_a_faulty_method_spoils_no_other_and_is_named(in_time):
+    values = np.linspace(-1, 1, 9)[:, None]
+    runs = np.sin(values[..., None] + np.arange(12).reshape(6, 2))
+
+    def score(**methods):
+        if in_time:
+            return fit_trajectories(Inputs.of(values), runs, methods)[1]
+        return fit_surrogate(Inputs.of(values), runs.reshape(9, -1), methods).score
+
+    assert score(void=Void, gpr=Gpr) == score(gpr=Gpr)
+    with pytest.raises(FoamcgmError, match="void are not finite"):
+        score(void=Void)
+    with pytest.raises(FoamcgmError, match="'mine' failed: LinAlgError"):
+        score(gpr=Gpr, mine=Raising)

@@ -9,7 +9,8 @@ from foamcgm.study import store
 from foamcgm.study.ledger.freshness import Freshness
 from foamcgm.study.manifests import read_manifest, write_manifest
 from foamcgm.study.manifests.runs import RunMarker, RunRecord, Solution
-from foamcgm.study.results.runs import DONE, Run
+from foamcgm.study.results import Run
+from foamcgm.study.results.runs import DONE
 from foamcgm.study.workspace import Workspace
 
 RECORD = "run.json"

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from foamcgm.report.blocks import Blocks, Text
 
@@ -15,6 +16,25 @@ class Result(ABC):
     @abstractmethod
     def blocks(self) -> Blocks:
         """What the terminal shows of it, and the report too."""
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    # done, prepared, pending or stale; or, for a failure, rejected, crashed, diverged,
+    # unconverged, timeout or incomplete
+    state: str
+    reason: str = ""
+    log: str | None = None  # relative to the case
+    outputs: dict[str, float] = field(default_factory=dict)
+    drifts: dict[str, float] = field(default_factory=dict)
+    seconds: float = 0.0
+    residual: float | None = None  # the largest, in the last step
+
+    @property
+    def remark(self) -> str:
+        text = f"{self.state}: {self.reason}" if self.reason else self.state
+        return f"{text} See {self.log}" if self.log else text
 
 
 def constraints_held(residuals: Mapping[str, float]) -> Blocks:

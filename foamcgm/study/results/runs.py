@@ -2,34 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from foamcgm.errors import shown
 from foamcgm.report.blocks import Blocks, Figure, Table, Text
-from foamcgm.study.results import Result
+from foamcgm.study.results import Result, Run
 
 DONE = "done"
 MOST_FAILURES = 10
-
-
-@dataclass(frozen=True)
-class Run:
-    id: str
-    # done, prepared, pending or stale; or, for a failure, rejected, crashed, diverged,
-    # unconverged, timeout or incomplete
-    state: str
-    reason: str = ""
-    log: str | None = None  # relative to the case
-    outputs: dict[str, float] = field(default_factory=dict)
-    drifts: dict[str, float] = field(default_factory=dict)
-    seconds: float = 0.0
-    residual: float | None = None  # the largest, in the last step
-
-    @property
-    def remark(self) -> str:
-        text = f"{self.state}: {self.reason}" if self.reason else self.state
-        return f"{text} See {self.log}" if self.log else text
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from foamcgm.errors import listed
 from foamcgm.report.blocks import Blocks, Table, Text
-from foamcgm.study.results import Result
-from foamcgm.study.results.runs import Run, failure_table
+from foamcgm.study.results import Result, Run
+from foamcgm.study.results.runs import failure_table
 
 COUNTS = ("designs", "done", "running", "pending", "failed", "stale", "predicted")
 

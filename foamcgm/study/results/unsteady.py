@@ -8,6 +8,7 @@ from foamcgm.report.blocks import Blocks, Figure, Table, Text
 from foamcgm.study.results.quantity import Quantity
 
 MOST_RUNS_SHOWN = 24
+MISSING = Figure(float("nan"), "-")
 DISPLACEMENT = "meshDisplacement"  # of a moving mesh, from the design's own points
 VELOCITY = "U"
 # The paper's names for the measures.
@@ -90,7 +91,7 @@ def score_blocks(scores: Sequence[RunScore]) -> Blocks:
     outputs = list(dict.fromkeys(name for score in scores for name in score.outputs))[:4]
     parameters = list(scores[0].parameters)[:3]
     shifted = any(score.shift is not None for score in scores)
-    header, rows = ["run", "", *parameters, *(label for _, _, label in columns), *outputs], []
+    header, rows = ["run", "role", *parameters, *(label for _, _, label in columns), *outputs], []
     if shifted:
         header += ["shift", "L2 unshifted"]
     for score in scores:
@@ -101,7 +102,7 @@ def score_blocks(scores: Sequence[RunScore]) -> Blocks:
         row += [Figure.of(score.parameters[name], ".4g") for name in parameters]
         row += map(_percent, errors)
         if shifted:
-            shift = "-" if score.shift is None else Figure.of(score.shift, ".2g")
+            shift = MISSING if score.shift is None else Figure.of(score.shift, ".2g")
             row += [shift, _percent(score.unshifted)]
         rows.append(row)
     yield Text(f"Errors of {main}, the mesh and the outputs, in %:")
@@ -114,5 +115,5 @@ def score_blocks(scores: Sequence[RunScore]) -> Blocks:
         )
 
 
-def _percent(fraction: float | None) -> Figure | str:
-    return "-" if fraction is None else Figure.of(100 * fraction, ".2f")
+def _percent(fraction: float | None) -> Figure:
+    return MISSING if fraction is None else Figure.of(100 * fraction, ".2f")

@@ -6,8 +6,8 @@ from typing import Protocol
 
 from threadpoolctl import threadpool_limits
 
-from foamcgm.study.results.runs import Run
-from foamcgm.study.runs.campaign import Campaign
+from foamcgm.study.campaign import Campaign
+from foamcgm.study.results import Run
 
 
 class Runner(Protocol):

@@ -12,13 +12,13 @@ from functools import partial
 
 from foamcgm.errors import FoamcgmError, RunFailure, shown
 from foamcgm.study import store
+from foamcgm.study.campaign import Campaign
 from foamcgm.study.ledger import jobs as job_records
 from foamcgm.study.ledger.scheduler import Scheduler
 from foamcgm.study.manifests import write_manifest
 from foamcgm.study.manifests.runs import Job
-from foamcgm.study.results.runs import Run
+from foamcgm.study.results import Run
 from foamcgm.study.runners import run_locally
-from foamcgm.study.runs.campaign import Campaign
 from foamcgm.study.runs.restarting import latest_time
 
 MOST_ATTEMPTS = 3  # jobs in a row that end without taking a run further

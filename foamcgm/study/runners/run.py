@@ -6,13 +6,13 @@ from dataclasses import fields, replace
 
 from foamcgm import plugins
 from foamcgm.errors import FoamcgmError
+from foamcgm.study.campaign import Campaign
 from foamcgm.study.case.reference import Reference, ensure_reference
 from foamcgm.study.designs.sets import BASELINE, DesignSet, baseline_set, default_set, write_outputs
 from foamcgm.study.options import RunOptions
 from foamcgm.study.results.runs import DONE, Detached, Runs
 from foamcgm.study.runners import Runner
 from foamcgm.study.runners.disk import refuse_if_too_large
-from foamcgm.study.runs.campaign import Campaign
 from foamcgm.study.runs.starts import Start, WarmStart
 from foamcgm.study.workspace import Workspace
 

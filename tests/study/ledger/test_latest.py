@@ -6,6 +6,7 @@ from support.openfoam import foamcgm
 from support.stored import unpacked
 
 from foamcgm.errors import FoamcgmError
+from foamcgm.study import Study
 
 
 def reverse_file_times(case):
@@ -45,16 +46,13 @@ def test_a_failed_fit_does_not_become_the_latest(solved):
     assert solved.model().folder.name == "second"
 
 
-def test_a_format_1_study_has_its_order_recorded_at_first_use(tmp_path):
+@pytest.mark.parametrize("first_use", [Study.report, Study.model, Study.run])
+def test_a_format_1_study_has_its_order_recorded_at_first_use(tmp_path, first_use):
     study = unpacked(tmp_path, 1, "steady")
-    expected = "optimum-1", "optimum", "began"
-
-    def found():
-        return study.run().name, study.model().folder.name, study.generator().manifest.kind
-
-    assert found() == expected
+    first_use(study)
     reverse_file_times(study.case)
-    assert found() == expected
+    found = study.run().name, study.model().folder.name, study.generator().manifest.kind
+    assert found == ("optimum-1", "optimum", "began")
 
 
 def test_a_damaged_order_is_mended_as_the_message_says(solved):

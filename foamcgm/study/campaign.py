@@ -23,7 +23,7 @@ from foamcgm.study.ledger import records
 from foamcgm.study.manifests import read_manifest, write_manifest
 from foamcgm.study.manifests.runs import RunMarker, Solution
 from foamcgm.study.options import RunOptions
-from foamcgm.study.results.runs import Run
+from foamcgm.study.results import Run
 from foamcgm.study.runs import snapshots
 from foamcgm.study.runs.cases import CaseWriter
 from foamcgm.study.runs.restarting import remaining_steps
