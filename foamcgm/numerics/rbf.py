@@ -30,7 +30,7 @@ def smoothstep(position: Array) -> Array:
 def farthest_points(points: Array, most: int, spacing: float) -> tuple[Index, float]:
     """An evenly spread subset of points (n, d), and the largest distance from a point to it.
 
-    Stops at `most` points, or when every point is within `spacing` of a picks one.
+    Stops at `most` points, or when every point is within `spacing` of a chosen one.
     """
     picks = [0]
     squared = np.full(len(points), np.inf)

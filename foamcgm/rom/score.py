@@ -1,6 +1,8 @@
 """How good a surrogate is. Needs no NumPy, so manifests and results can hold it."""
 
+import math
 from dataclasses import dataclass, field
+from typing import Self
 
 USELESS = 0.9  # of the spread
 
@@ -28,3 +30,11 @@ class HeldOutScore:
 
     error: float  # over the spread
     coverage: float  # the share of the values inside their 90% interval
+
+    @classmethod
+    def from_sums(cls, error: float, spread: float, covered: float, count: float) -> Self:
+        """The error and the spread are sums of squares; `covered` of `count` values are inside."""
+        return cls(
+            math.sqrt(error / spread) if spread > 0 else 0.0,
+            float(covered / count) if count else 1.0,
+        )

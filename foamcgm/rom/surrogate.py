@@ -149,7 +149,5 @@ def held_out_score(
         covered += np.count_nonzero(
             (miss <= COVERAGE_WIDTH * surrogate.standard_deviation(row)[0])[varying]
         )
-    return HeldOutScore(
-        float(np.sqrt(error / spread)) if spread > 0 and surrogate.regressor else 0.0,
-        float(covered / (len(truths) * varying.sum())) if varying.any() else 1.0,
-    )
+    count = len(truths) * int(varying.sum())
+    return HeldOutScore.from_sums(error if surrogate.regressor else 0.0, spread, covered, count)

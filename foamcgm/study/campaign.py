@@ -77,7 +77,7 @@ class Campaign:
     def settled(self, number: int) -> Run | None:
         """The run, if there is nothing to do for it or nothing that was asked for."""
         record = records.read_record(self.workspace, self.design_set.name, number)
-        if record is None or record.set != self.design_set.identity:
+        if record is None or record.set != self._marker.set:
             return None
         changes = self.freshness.run_changes(record)
         if not record.done:

@@ -68,9 +68,8 @@ def takes(
 
         own = inspect.signature(method)
         shown_parameters = own.parameters["self"], *inspect.signature(kind).parameters.values()
-        vars(called)["__signature__"] = own.replace(
-            parameters=shown_parameters
-        )  # for help() and the CLI
+        # For help() and the CLI.
+        vars(called)["__signature__"] = own.replace(parameters=shown_parameters)
         return called
 
     return decorate

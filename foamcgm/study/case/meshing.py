@@ -15,7 +15,7 @@ from foamcgm.foam.scripts import log_for
 from foamcgm.study import store
 from foamcgm.study.ledger.freshness import GEOMETRY, MESHING_DICTIONARY, Freshness
 from foamcgm.study.manifests import write_manifest
-from foamcgm.study.manifests.case import ReferenceManifest
+from foamcgm.study.manifests.case import REFERENCE_FILE, ReferenceManifest
 from foamcgm.study.store.trees import copy_files, files_under
 from foamcgm.study.workspace import SETTINGS, Workspace
 
@@ -47,7 +47,7 @@ def make_reference(workspace: Workspace) -> None:
             files=read,
             inputs={} if copied else freshness.meshing_inputs(read),
         )
-        write_manifest(folder / "reference.json", manifest)
+        write_manifest(folder / REFERENCE_FILE, manifest)
 
 
 def _needs_finishing(workspace: Workspace) -> bool:

@@ -37,10 +37,8 @@ def train(workspace: Workspace, options: TrainOptions) -> Trained:
     options = replace(options, kind=options.kind.lower())
     plugins.load("generator", options.kind)
     name = options.name or options.kind
-    folder, examples = (
-        models.claim(workspace.folder, name, surrogate=False),
-        _examples(workspace, options),
-    )
+    folder = models.claim(workspace.folder, name, surrogate=False)
+    examples = _examples(workspace, options)
     if examples.count < FEWEST_SHAPES:
         raise FoamcgmError(f"it takes {FEWEST_SHAPES} shapes to learn from, not {examples.count}.")
     identity = _identity(workspace, examples, options)
@@ -49,7 +47,7 @@ def train(workspace: Workspace, options: TrainOptions) -> Trained:
             store.remove_leftovers(folder)
             checkpoint = Checkpoint(workspace.folder / "cache" / f"{name}-{identity}.safetensors")
             with store.new_folder(folder) as partial:
-                manifest = _train_into(partial, workspace, examples, options, checkpoint)
+                manifest = _train_into(partial, identity, workspace, examples, options, checkpoint)
                 models.finish(workspace.folder, name, partial, manifest)
             checkpoint.path.unlink(missing_ok=True)
     return replace(trained(folder), notes=examples.notes)
@@ -93,6 +91,7 @@ class Checkpoint:
 
 def _train_into(
     folder: Path,
+    identity: str,
     workspace: Workspace,
     examples: Examples,
     options: TrainOptions,
@@ -131,7 +130,7 @@ def _train_into(
     verdict = "collapsed" if quality.collapse else f"{quality.variance:.0%} of their variance"
     return GeneratorManifest(
         kind=options.kind,
-        identity=_identity(workspace, examples, options),
+        identity=identity,
         summary=f"{options.kind} with {latent} latent variables, from {examples.count} "
         f"{origin}; {verdict}",
         sets=examples.sets,

@@ -10,7 +10,7 @@ from pathlib import Path
 from foamcgm.foam.layout import MESH, has_mesh, initial_folder
 from foamcgm.study.ledger.own_mesh import case_has_reference_mesh
 from foamcgm.study.manifests import read_manifest
-from foamcgm.study.manifests.case import ReferenceManifest
+from foamcgm.study.manifests.case import REFERENCE_FILE, ReferenceManifest
 from foamcgm.study.manifests.models import ModelManifest, SurrogateManifest
 from foamcgm.study.manifests.runs import RunInputs
 from foamcgm.study.manifests.sets import SET_FILE, SetManifest
@@ -31,7 +31,7 @@ class Freshness:
 
     @cached_property
     def reference(self) -> ReferenceManifest | None:
-        path = self.reference_folder / "reference.json"
+        path = self.reference_folder / REFERENCE_FILE
         return read_manifest(path, ReferenceManifest) if path.is_file() else None
 
     def mesh_stamps(self) -> dict[str, list[int]]:

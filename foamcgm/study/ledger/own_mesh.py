@@ -5,7 +5,7 @@ from pathlib import Path
 from foamcgm.foam.layout import MESH, existing
 from foamcgm.study import store
 from foamcgm.study.manifests import read_manifest
-from foamcgm.study.manifests.case import MorphManifest
+from foamcgm.study.manifests.case import MORPH_FILE, MorphManifest
 from foamcgm.study.workspace import Workspace
 
 MORPHED = "morphed"  # the folder that keeps the case's own points while `morph` has replaced them
@@ -23,7 +23,7 @@ def case_has_reference_mesh(workspace: Workspace) -> bool:
 
 
 def is_morphed(workspace: Workspace) -> bool:
-    record: Path = workspace.folder / MORPHED / "morph.json"
+    record: Path = workspace.folder / MORPHED / MORPH_FILE
     points = existing(workspace.case / MESH / "points")
     if not (points and record.is_file()):
         return False

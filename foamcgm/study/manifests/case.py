@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 from foamcgm.study.store.fingerprints import Fingerprint
 
+REFERENCE_FILE = "reference.json"
+MORPH_FILE = "morph.json"
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReferenceManifest:

@@ -12,7 +12,7 @@ from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.designs.sets import DesignSet
 from foamcgm.study.ledger.own_mesh import MORPHED, case_has_reference_mesh, is_morphed
 from foamcgm.study.manifests import read_manifest, write_manifest
-from foamcgm.study.manifests.case import MorphManifest
+from foamcgm.study.manifests.case import MORPH_FILE, MorphManifest
 from foamcgm.study.options import MorphOptions
 from foamcgm.study.results.setup import Morphed
 from foamcgm.study.runs.cases import CaseWriter
@@ -27,10 +27,8 @@ def morph(workspace: Workspace, options: MorphOptions) -> Morphed:
     name, _, id_ = design.partition("/")
     if not id_.isdecimal():
         raise FoamcgmError(f"'{design}' names no design. Write SET/ID, such as train/0007.")
-    reference, design_set = (
-        ensure_reference(workspace),
-        DesignSet.load(workspace, name, options.use_stale),
-    )
+    reference = ensure_reference(workspace)
+    design_set = DesignSet.load(workspace, name, options.use_stale)
     (number,) = design_set.numbers([id_])
     if processor_folders(workspace.case):
         raise FoamcgmError(
@@ -54,9 +52,7 @@ def morph(workspace: Workspace, options: MorphOptions) -> Morphed:
     kept = workspace.folder / MORPHED
     with store.lock(workspace.folder, MORPHED):
         digests = (
-            read_manifest(kept / "morph.json", MorphManifest).digests
-            if is_morphed(workspace)
-            else []
+            read_manifest(kept / MORPH_FILE, MorphManifest).digests if is_morphed(workspace) else []
         )
         if not digests:
             with store.new_folder(kept) as partial:
@@ -64,7 +60,7 @@ def morph(workspace: Workspace, options: MorphOptions) -> Morphed:
         # The record comes first, so that the new points are never mistaken for the user's.
         write_points(kept / "new", points)
         digests.append(store.file_digest(kept / "new/points"))
-        write_manifest(kept / "morph.json", MorphManifest(design=design, digests=digests[-2:]))
+        write_manifest(kept / MORPH_FILE, MorphManifest(design=design, digests=digests[-2:]))
         _replace_points(workspace, kept / "new/points")
     return Morphed(f"{name}/{store.design_id(number)}", mesh, design_set.designs.values(number))
 

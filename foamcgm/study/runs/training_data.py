@@ -41,10 +41,11 @@ class TrainingData:
         sets, designs, runs, left_out = [], [], [], 0
         for name in dict.fromkeys(names):
             design_set = DesignSet.load(workspace, name, use_stale)
+            identity = design_set.identity
             done = {
                 number: record
                 for number, record in records.read_records(workspace, name).items()
-                if record.done and record.set == design_set.identity
+                if record.done and record.set == identity
             }
             changes = sorted(
                 {key for record in done.values() for key in freshness.run_changes(record)}

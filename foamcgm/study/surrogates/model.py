@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foamcgm.errors import FoamcgmError, shown, suggest
+from foamcgm.errors import FoamcgmError, shown
 from foamcgm.geometry.space import spanning
 from foamcgm.numerics.arrays import Array
 from foamcgm.rom.encoding import Encoding
@@ -24,7 +24,7 @@ from foamcgm.study.results.surrogates import Fitted
 from foamcgm.study.store.array_files import load_arrays, map_array
 from foamcgm.study.surrogates import flow_files
 from foamcgm.study.surrogates.domain import Domain
-from foamcgm.study.surrogates.playback import Playback, Times, times_for
+from foamcgm.study.surrogates.playback import Playback, Times, refuse_unknown, times_for
 from foamcgm.study.surrogates.summary import fitted
 from foamcgm.study.surrogates.surrogate_files import load_surrogate
 
@@ -189,11 +189,11 @@ class Model:
         return self.encoding(self.domain.rows(designs)).values
 
     def output(self, name: str) -> Surrogate:
-        _refuse_unknown("output", name, self.outputs)
+        refuse_unknown("output", name, self.outputs)
         return self._surrogate("outputs", self.manifest.outputs, name)
 
     def field(self, name: str) -> Surrogate:
-        _refuse_unknown("field", name, self.fields)
+        refuse_unknown("field", name, self.fields)
         return self._surrogate("fields", self.manifest.fields, name)
 
     def _surrogate(self, folder: str, known: Mapping[str, QuantityRecord], name: str) -> Surrogate:
@@ -236,8 +236,3 @@ def refuse_outside(reasons: Sequence[str | None], way_out: str) -> None:
             f"{store.design_id(outside[0][0])}, {outside[0][1]}. Run designs there and fit again, "
             f"or pass {way_out}."
         )
-
-
-def _refuse_unknown(kind: str, name: str, known: list[str]) -> None:
-    if name not in known:
-        raise FoamcgmError(f"the surrogate has no {kind} '{name}'. {suggest(name, known)}")

@@ -1,6 +1,6 @@
 """An unsteady prediction in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -42,8 +42,7 @@ class Playback:
         known, scales = manifest.fields, manifest.unsteady.scales
         fields, deviations = {}, {}
         for name in known if names is None else names:
-            if name not in known:
-                raise FoamcgmError(f"the surrogate has no field '{name}'. {suggest(name, known)}")
+            refuse_unknown("field", name, known)
             components, (low, high) = known[name].components, known[name].bounds
             fields[name] = forecast.values(name, times).reshape(len(times), -1, components)
             if low is not None or high is not None:
@@ -76,3 +75,8 @@ def times_for(forecast: Forecast, given: Times) -> Array:
     if abs(whole[0] - alignment.start) > step / 10 or abs(whole[-1] - alignment.end) > step / 10:
         whole = np.linspace(alignment.start, alignment.end, max(len(whole), 2))
     return times_of(whole.tolist())
+
+
+def refuse_unknown(kind: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise FoamcgmError(f"the surrogate has no {kind} '{name}'. {suggest(name, known)}")

@@ -39,9 +39,8 @@ def _predict(
     values = model.inputs(design_set.designs)
     reasons = model.domain.outside(design_set.designs, design_set.family)
     if not extrapolate:
-        refuse_outside(
-            [r if n in set(numbers) else None for n, r in enumerate(reasons)], "--extrapolate"
-        )
+        asked = set(numbers)
+        refuse_outside([r if n in asked else None for n, r in enumerate(reasons)], "--extrapolate")
     if times is not None or model.unsteady:
         # Nothing is written until every design is known to be predictable at these times.
         for number in numbers:

@@ -73,13 +73,7 @@ def score_unseen(
         scores.append(score)
         for name in score.fields:
             sums[name] = sums.get(name, 0) + scorer.sums(run, forecast, name, score.shift or 0.0)
-    test = {
-        name: HeldOutScore(
-            float(np.sqrt(error / spread)) if spread > 0 else 0.0,
-            float(covered / count) if count else 1.0,
-        )
-        for name, (error, spread, covered, count) in sums.items()
-    }
+    test = {name: HeldOutScore.from_sums(*totals) for name, totals in sums.items()}
     return replace(record, scores=scores, test=test)
 
 

@@ -78,11 +78,8 @@ def report(workspace: Workspace, options: ReportOptions) -> Reported:
             blocks.append(Text(f"The rest of this section cannot be shown: {error}"))
         if blocks:
             chapters.append(Chapter(title, blocks))
-    lines, page, folder = (
-        answer(facts),
-        workspace.folder / "report.html",
-        workspace.folder / "report",
-    )
+    lines = answer(facts)
+    page, folder = workspace.folder / "report.html", workspace.folder / "report"
     with store.lock(workspace.folder, "report"), store.new_folder(folder) as partial:
         for chapter in chapters:
             for block in chapter.blocks:

@@ -128,10 +128,8 @@ def _fields(
     for place, view in views.places.items():
         shown, layers = view.positions(points), []
         for field, layout in layouts[:FIELDS_SHOWN]:
-            truth, unit = (
-                snapshots.read_values(folder, field)[-1],
-                f"{field} ({unit_of(layout) or '-'})",
-            )
+            truth = snapshots.read_values(folder, field)[-1]
+            unit = f"{field} ({unit_of(layout) or '-'})"
             predicted = model.field(field).predict(inputs).reshape(truth.shape)
             solved = Layer(f"{field}: solved", shown, view.colours(truth), unit)
             layers += [

@@ -55,10 +55,8 @@ def in_time(facts: Facts) -> Iterator[Block]:
         for time in np.linspace(start, start + span, FRAMES, endpoint=False):
             frame = model.played(forecast, np.array([time]), [field, *moving])
             points = at_rest if frame.displacement is None else at_rest + frame.displacement[0]
-            shades, unit = (
-                view.colours(frame.fields[field][0]),
-                f"{field} ({unit_of(layout) or '-'})",
-            )
+            shades = view.colours(frame.fields[field][0])
+            unit = f"{field} ({unit_of(layout) or '-'})"
             layers.append(Layer(f"t = {time:.4g} s", view.positions(points), shades, unit))
         layers = layers if moving else [replace(layer, points=layers[0].points) for layer in layers]
         yield views.scene(
