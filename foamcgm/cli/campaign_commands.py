@@ -20,7 +20,9 @@ from foamcgm.study.results import Result
 @generator_commands.reference
 @generator_commands.preserve
 @options.values
-@click.option("--table", type=options.EXISTING_FILE, metavar="CSV", help="One design for each row.")
+@click.option(
+    "--table", type=options.EXISTING_FILE, metavar="FILE", help="CSV or .xlsx, one design a row."
+)
 @click.option("--export", type=click.Choice(EXPORTS, False), help="Write the surfaces too.")
 @options.overwrite
 def sample(study: Study, **given: Any) -> Result:

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, blaming, shown, suggest
+from foamcgm.foam.grids import DEVIATION
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.sampling import space_filling
 from foamcgm.study import store
@@ -41,7 +42,7 @@ from foamcgm.study.options import (
     SampleOptions,
 )
 from foamcgm.study.results.designs import Sampled
-from foamcgm.study.store.spreadsheet import read_table
+from foamcgm.study.store.spreadsheet import Table, read_table
 from foamcgm.study.workspace import SETTINGS, Caseless, Workspace
 
 if TYPE_CHECKING:
@@ -62,7 +63,8 @@ def sample(workspace: Workspace, options: SampleOptions) -> Sampled:
     if source is None and not settings.parameters and (options.origin, count) != (NO_SHAPE, 1):
         raise FoamcgmError(f"nothing varies. Add `shape` or `parameters` to {SETTINGS}.")
     known = [*settings.parameters, *(source.names if source else [])]
-    given = _given_columns(options.values or {}, options.table, known)
+    table = _table(workspace, options.table, known, source) if options.table else Table({}, [])
+    given, notes = _given_columns(options.values or {}, table.columns, known), notes + table.notes
     drawn = count is not None or not given
     request = Request(
         origin=source.identity if source else NO_SHAPE,
@@ -171,7 +173,7 @@ def set_to_predict(workspace: Workspace, options: PredictOptions) -> DesignSet:
     ):
         made = sample(workspace, SampleOptions(name=name or label, values=values))
         return DesignSet.load(workspace, made.name)
-    given = _given_columns(values, None, list(base.designs.parameters))
+    given = _given_columns(values, {}, list(base.designs.parameters))
     repeats = len(next(iter(given.values())))
     designs = base.designs.take(np.repeat(np.arange(base.designs.count), repeats).tolist())
     columns = designs.parameters | {key: np.tile(v, base.designs.count) for key, v in given.items()}
@@ -183,11 +185,21 @@ def set_to_predict(workspace: Workspace, options: PredictOptions) -> DesignSet:
     )
 
 
+def _table(workspace: Workspace, path: PathLike, known: list[str], source: Source | None) -> Table:
+    settings = workspace.settings
+    return read_table(
+        Path(path),
+        known,
+        {key: (p.low, p.high) for key, p in settings.parameters.items()},
+        [name + suffix for name in settings.outputs for suffix in ("", DEVIATION)],
+        source.identity if source else NO_SHAPE,
+    )
+
+
 def _given_columns(
-    values: Assignments, table: PathLike | None, known: list[str]
+    values: Assignments, columns: Mapping[str, Array], known: list[str]
 ) -> dict[str, Array]:
     """Every row of the table, with every combination of the values."""
-    columns = read_table(Path(table), known) if table else {}
     for key in values:
         if key not in known or key in columns:
             cause = "the table gives it too." if key in known else suggest(key, known[:40])

@@ -24,7 +24,7 @@ from foamcgm.study.runs.cases import CaseWriter
 from foamcgm.study.search.candidates import Search
 from foamcgm.study.search.goal import Goal
 from foamcgm.study.search.rounds import Rounds, failures, open_rounds
-from foamcgm.study.store.spreadsheet import write_table
+from foamcgm.study.store.spreadsheet import ORIGIN, write_table
 from foamcgm.study.surrogates.model import refuse_outside
 from foamcgm.study.workspace import Workspace
 
@@ -164,11 +164,31 @@ def _best(goal: Goal, runs: list[Confirmed]) -> list[Confirmed]:
 
 def _write(rounds: Rounds, result: Optimization, target: Path) -> None:
     _refuse_if_changed(target)
+    names = {run.design.split("/")[0] for run in (result.control, *result.history, *result.best)}
+    sets = {name: DesignSet.load(rounds.workspace, name) for name in names}
+    unmorphed: dict[str, object] = {ORIGIN: NO_SHAPE} if rounds.source else {}
+    if rounds.source:  # zeros stand for the case's own shape only if the source makes it of them
+        zero = rounds.source.designs(np.zeros((1, len(rounds.names))), {}, False)
+        if np.abs(zero.coefficients).max() < 1e-12 * np.ptp(rounds.source.shapes.surface.points):
+            unmorphed = {ORIGIN: rounds.source.identity} | dict.fromkeys(rounds.names, 0.0)
+
+    def shape(design: str) -> dict[str, object]:
+        """What `sample --table` needs to make it again."""
+        name, id_ = design.split("/")
+        if sets[name].designs.basis is None:
+            return unmorphed
+        variables = {key: float(v[int(id_)]) for key, v in sets[name].designs.variables.items()}
+        return {ORIGIN: sets[name].request.origin, **variables}
+
     with store.new_folder(target) as folder:
         for file, runs in (("history", [result.control, *result.history]), ("best", result.best)):
-            rows = [run.parameters | run.outputs for run in runs]
-            keys = result.control.parameters | result.control.outputs
-            columns = {key: np.array([row[key] for row in rows]) for key in keys}
+            rows = [{**run.parameters, **run.outputs, **shape(run.design)} for run in runs]
+            keys = [*result.control.parameters, *result.control.outputs]
+            keys += [key for row in rows for key in row]
+            columns = {
+                key: np.array([row.get(key, "") for row in rows], dtype=object)
+                for key in dict.fromkeys(keys)
+            }
             write_table(folder / f"{file}.csv", (run.design for run in runs), columns)
         for run in result.best:
             stem = "best" if len(result.objectives) == 1 else run.design.replace("/", "_")
