@@ -58,6 +58,7 @@ def run(study: Study, **given: Any) -> Result:
 @click.argument("cases", metavar="CASE...", nargs=-1, required=True, type=options.EXISTING_FOLDER)
 @click.option("--name", show_default=True, metavar="SET", help="Of the set.")
 @options.overwrite
+@options.use_stale
 def import_runs(study: Study, **given: Any) -> Result:
     """Take cases already solved on the same mesh as a set of runs."""
     return study.import_runs(**given)

@@ -55,6 +55,7 @@ def status(study: Study) -> Result:
 @command("clean train")
 @click.argument("sets", metavar="[SET]...", nargs=-1)
 @click.option("--failed", is_flag=True, help="Remove failed runs too, with their logs.")
+@click.option("--earlier", is_flag=True, help="Remove the results that redone runs have displaced.")
 @click.option(
     "--all", "everything", is_flag=True, help="Remove the sets whole; with none named, the study."
 )

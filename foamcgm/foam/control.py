@@ -1,13 +1,17 @@
 """What controlDict and fvSchemes say about a run, and overrides for a copy of the case."""
 
 import math
+import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from foamcgm.foam import installation
 from foamcgm.foam.dictionary import NUMBER, Dictionary
-from foamcgm.foam.expansion import read_dictionary, read_text, write_text
+from foamcgm.foam.expansion import parse_dictionary, parse_in
+from foamcgm.foam.layout import CONTROL
+from foamcgm.foam.reading import Reading, read_text, write_text
 
 
 @dataclass(frozen=True)
@@ -18,8 +22,8 @@ class Control:
     @classmethod
     def of(cls, case: Path) -> Self:
         schemes = case / "system/fvSchemes"
-        ddt = read_dictionary(schemes).section("ddtSchemes") if schemes.is_file() else None
-        return cls(read_dictionary(case / "system/controlDict"), ddt.text("default") if ddt else "")
+        ddt = _as_openfoam_reads(schemes).section("ddtSchemes") if schemes.is_file() else None
+        return cls(_as_openfoam_reads(case / CONTROL), ddt.text("default") if ddt else "")
 
     @property
     def application(self) -> str:
@@ -66,6 +70,23 @@ class Control:
 
 def override(case: Path, entries: Mapping[str, object]) -> None:
     """Append to controlDict, where a later entry wins over an earlier one."""
-    path = case / "system/controlDict"
-    lines = "".join(f"{key:<15} {value};\n" for key, value in entries.items())
+    path = case / CONTROL
+    lines = "".join(f"{key:<15} {value};\n" for key, value in entries.items()).replace("};", "}")
     write_text(path, f"{read_text(path)}\n// Set by foamcgm\n{lines}")
+
+
+def _as_openfoam_reads(path: Path) -> Dictionary:
+    """OpenFOAM itself is asked where an #if has an expression."""
+    reading = Reading(path.parent.parent)
+    entries = parse_in(reading, read_text(path), path)
+    found = installation.find() if reading.undecided else None
+    if found is None:
+        return entries
+    expanded = subprocess.run(
+        ["foamDictionary", "-expand", "-precision", "17", f"system/{path.name}"],
+        cwd=reading.case,
+        env=found.environment() | {"PWD": str(reading.case)},
+        capture_output=True,
+        text=True,
+    )
+    return entries if expanded.returncode else parse_dictionary(expanded.stdout, path)

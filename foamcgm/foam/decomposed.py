@@ -11,7 +11,17 @@ from foamcgm.errors import FoamcgmError, shown
 from foamcgm.foam.dictionary import NUMBER
 from foamcgm.foam.fields import Condition, Field, Values, field_in, internal_size
 from foamcgm.foam.files import DataFile, open_data
-from foamcgm.foam.mesh import MESH_FILES, Mesh, Patch, assemble_mesh, labels_in, points_in
+from foamcgm.foam.layout import MESH, existing, has_mesh
+from foamcgm.foam.mesh import (
+    MESH_FILES,
+    Mesh,
+    Patch,
+    assemble_mesh,
+    labels_in,
+    points_in,
+    read_mesh,
+    same_points,
+)
 from foamcgm.numerics.arrays import Array, Index
 
 
@@ -38,7 +48,7 @@ class Decomposition:
         self.case, self.mesh, self.folders = case, mesh, processor_folders(case)
 
     def field(self, time: str, name: str) -> Field:
-        files = self._open(f"{time}/{name}")
+        files = _open_parts(self.folders, f"{time}/{name}")
         fields = [
             field_in(file, piece.mesh) for file, piece in zip(files, self._pieces, strict=True)
         ]
@@ -54,23 +64,19 @@ class Decomposition:
 
     def points(self, folder: str) -> Array:
         points = np.empty_like(self.mesh.points)
-        for piece, file in zip(self._pieces, self._open(f"{folder}/polyMesh/points"), strict=True):
+        for piece, file in zip(
+            self._pieces, _open_parts(self.folders, f"{folder}/polyMesh/points"), strict=True
+        ):
             points[piece.points] = points_in(file)
         return points
-
-    def _open(self, relative: str) -> list[DataFile]:
-        files = [open_data(folder / relative) for folder in self.folders]
-        collated = re.fullmatch(r"processors(\d+)", self.folders[0].name)
-        return files[0].blocks(int(collated[1])) if collated else files
 
     @cached_property
     def _pieces(self) -> list[_Piece]:
         maps = ("cellProcAddressing", "faceProcAddressing", "pointProcAddressing")
-        files = {name: self._open(f"constant/polyMesh/{name}") for name in (*MESH_FILES, *maps)}
+        files = {name: _open_parts(self.folders, f"{MESH}/{name}") for name in maps}
         pieces = []
-        for rank in range(len(files["points"])):
+        for rank, mesh in enumerate(_meshes(self.folders)):
             cells, signed, points = (labels_in(files[name][rank]) for name in maps)
-            mesh = assemble_mesh({name: files[name][rank] for name in MESH_FILES})
             pieces.append(_Piece(mesh, cells, np.abs(signed) - 1, np.sign(signed) * 1.0, points))
         covered = np.sort(np.concatenate([piece.cells for piece in pieces]))
         if not np.array_equal(covered, np.arange(self.mesh.cells.count)) or not all(
@@ -136,3 +142,56 @@ def _joined(parts: list[tuple[Index, str | Values]], size: int) -> str | Values:
         whole[rows] = array
     guessed = {1: "scalar", 3: "vector", 6: "symmTensor", 9: "tensor"}[whole.shape[1]]
     return Values(first.kind if isinstance(first, Values) else guessed, whole)
+
+
+def is_meshed_in_parts(case: Path) -> bool:
+    """Whether the processors hold the case's mesh, and the whole one is at most a stage of it."""
+    folders = processor_folders(case)
+    if not folders or not all(map(has_mesh, folders)):
+        return False
+    if not has_mesh(case):
+        return True
+    whole, parts = read_mesh(case / MESH), _meshes(folders)
+    patches = {
+        p.name for part in parts for p in part.patches if p.size and "processor" not in p.kind
+    }
+    if patches - {patch.name for patch in whole.patches if patch.size}:
+        return True
+    if sum(part.cells.count for part in parts) != whole.cells.count:
+        # Meshing in parallel leaves no map back to a whole mesh. An old decomposition has one.
+        return not _is_mapped(folders, parts)
+    points = np.concatenate([part.points for part in parts])
+    box, own_box = (np.array([p.min(axis=0), p.max(axis=0)]) for p in (points, whole.points))
+    if same_points(box, own_box) and _zones(folders[0]) <= _zones(case):
+        return False
+    return _changed_at(folders[0]) > _changed_at(case)
+
+
+def _zones(root: Path) -> set[bytes]:
+    files = filter(None, (existing(root / MESH / f"{kind}Zones") for kind in ("cell", "face")))
+    named = rb"([\w.-]+)\s*\{\s*type\s+\w+Zone;"
+    return {name for path in files for name in re.findall(named, open_data(path).body)}
+
+
+def _changed_at(root: Path) -> int:
+    return max(path.stat().st_mtime_ns for path in (root / MESH).iterdir())
+
+
+def _is_mapped(folders: list[Path], parts: list[Mesh]) -> bool:
+    if not existing(folders[0] / MESH / "cellProcAddressing"):
+        return False
+    maps = _open_parts(folders, f"{MESH}/cellProcAddressing")
+    return [len(labels_in(file)) for file in maps] == [part.cells.count for part in parts]
+
+
+def _meshes(folders: list[Path]) -> list[Mesh]:
+    files = [_open_parts(folders, f"{MESH}/{name}") for name in MESH_FILES]
+    return [
+        assemble_mesh(dict(zip(MESH_FILES, part, strict=True))) for part in zip(*files, strict=True)
+    ]
+
+
+def _open_parts(folders: list[Path], relative: str) -> list[DataFile]:
+    files = [open_data(folder / relative) for folder in folders]
+    collated = re.fullmatch(r"processors(\d+)", folders[0].name)
+    return files[0].blocks(int(collated[1])) if collated else files

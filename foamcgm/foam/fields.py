@@ -8,10 +8,11 @@ import numpy as np
 
 from foamcgm.errors import FoamcgmError, NotFinite, blaming, shown
 from foamcgm.foam.dictionary import Dictionary, Entry
-from foamcgm.foam.expansion import parse_dictionary
+from foamcgm.foam.expansion import parse_dictionary, parse_in
 from foamcgm.foam.files import DataFile, open_data, write_data
 from foamcgm.foam.lists import WIDTHS, ListFormat, ListReader, binary_list
 from foamcgm.foam.mesh import Mesh, Patch
+from foamcgm.foam.reading import Reading
 from foamcgm.numerics.arrays import Array
 
 FIELD_CLASS = re.compile(r"(vol|surface|point)(Scalar|Vector|S(?:pherical|ymm)Tensor|Tensor)Field")
@@ -85,7 +86,7 @@ def field_in(file: DataFile, mesh: Mesh) -> Field:
     return Field(file.kind, preamble, internal, conditions)
 
 
-def entries_in(file: DataFile) -> tuple[Dictionary, list[Array]]:
+def entries_in(file: DataFile, reading: Reading | None = None) -> tuple[Dictionary, list[Array]]:
     """The file as a dictionary in which each large list is @N, and those lists."""
     reader, pieces = file.lists(), []
     lists: list[Array] = []
@@ -99,7 +100,7 @@ def entries_in(file: DataFile) -> tuple[Dictionary, list[Array]]:
                 lists.append(reader.read(bytes(found[1]).decode()))
                 searched = reader.at
     text = b"".join([*pieces, file.body[reader.at :]]).decode("utf-8", "surrogateescape")
-    return parse_dictionary(text, file.path), lists
+    return parse_in(reading or Reading(file.path.parent.parent), text, file.path), lists
 
 
 def conditions_in(

@@ -39,8 +39,8 @@ class DataFile:
         with blaming(shown(self.path)):
             reader = ListReader(self.body, 0, ListFormat(binary=True))
             parts = [reader.read_block() for _ in range(count)]
-        first = _with_header(self.path, parts[0])
-        return [first, *(_with_header(self.path, part, first.header) for part in parts[1:])]
+        first = with_header(self.path, parts[0])
+        return [first, *(with_header(self.path, part, first.header) for part in parts[1:])]
 
 
 def open_data(path: Path) -> DataFile:
@@ -49,7 +49,7 @@ def open_data(path: Path) -> DataFile:
         raise FoamcgmError(f"{shown(path)} is missing.")
     # NumPy asks for huge pages, which makes this faster than read_bytes for large files.
     data = gunzip(found) if found.suffix == ".gz" else np.fromfile(found, np.uint8).data
-    return _with_header(found, memoryview(data))
+    return with_header(found, memoryview(data))
 
 
 def gunzip(path: Path) -> bytes:
@@ -67,7 +67,7 @@ def gunzip(path: Path) -> bytes:
     return b"".join(pieces)
 
 
-def _with_header(path: Path, data: memoryview, inherited: Dictionary | None = None) -> DataFile:
+def with_header(path: Path, data: memoryview, inherited: Dictionary | None = None) -> DataFile:
     if found := HEADER.match(data):
         header = parse_dictionary(bytes(found[1]).decode("latin-1"), path)
         return DataFile(path, header, data[found.end() :])

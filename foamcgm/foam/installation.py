@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from foamcgm.errors import FoamcgmError
 
 PACKAGE = "openfoam=2412"
 PROBE = "blockMesh"
+PARTS = ("bin", "etc", "lib", "platforms", "src", "wmake")
 COMPLETE = ".foamcgm-installed"
 LINKS = {"lib/sys-mpich": "lib/mpich-*", "src": "include/OpenFOAM-*/src"}
 
@@ -108,9 +110,26 @@ def require() -> Installation:
     )
 
 
-def etc_file(name: str) -> Path | None:
+def etc_file(name: str) -> tuple[Path, bool] | None:
+    """By OpenFOAM's order: the user's, the site's, its own. True if it is OpenFOAM's own."""
     installation = find()
-    return installation.project / "etc" / name if installation else None
+    if installation is None:
+        return None
+    project = installation.project
+    site = Path(os.environ.get("WM_PROJECT_SITE") or project / "site")
+    user, stamp = Path.home() / ".OpenFOAM", project / "META-INFO/api-info"
+    described = stamp.read_text() if stamp.is_file() else project.name
+    api = os.environ.get("FOAM_API") or next(iter(re.findall(r"\d{4}", described)), "")
+    versions = [version for version in (api, os.environ.get("WM_PROJECT_VERSION")) if version]
+    folders = [
+        *(user / version for version in versions),
+        user,
+        *(site / version / "etc" for version in versions),
+        site / "etc",
+        *map(Path, filter(None, [os.environ.get("FOAM_CONFIG_ETC")])),
+    ]
+    found = next((folder / name for folder in folders if (folder / name).is_file()), None)
+    return (found, False) if found else (project / "etc" / name, True)
 
 
 def install() -> Installation:
@@ -149,3 +168,15 @@ async def _download(prefix: Path) -> None:
             f"could not install {PACKAGE} from conda-forge: {str(error).strip().splitlines()[0]}\n"
             "Check the network and the free disk space (2 GB), or source an OpenFOAM of your own."
         ) from None
+
+
+def holds(path: Path) -> bool:
+    """Whether the path is part of OpenFOAM itself. A case among its tutorials is not."""
+    found = find()
+    return bool(found and any(path.is_relative_to(found.project / part) for part in PARTS))
+
+
+def ships(path: Path) -> bool:
+    """Whether the path is part of OpenFOAM, or of the surfaces that its tutorials share."""
+    found = find()
+    return bool(found and (holds(path) or path.is_relative_to(found.tutorials / "resources")))

@@ -31,7 +31,11 @@ def summarise(log: Path) -> LogSummary:
     with log.open("rb") as stream:
         stream.seek(max(0, log.stat().st_size - TAIL))
         tail = stream.read().decode("utf-8", "replace").replace("\r", "")
-    signal, fatal, shell = SIGNAL.search(tail), FATAL.search(tail), SHELL.search(tail)
+    # A solver that has ended may still abort while it frees its memory.
+    body, end, after = tail.rpartition("\nEnd\n")
+    aborted_at_exit = end and not re.search(r"(?m)^(Exec +:|Time = )", after)
+    signal = SIGNAL.search(body if aborted_at_exit else tail)
+    fatal, shell = FATAL.search(tail), SHELL.search(tail)
     overflowed = signal is not None and ("Fpe" in signal[0] or "Floating" in signal[0])
     error = None
     if fatal:
@@ -43,7 +47,7 @@ def summarise(log: Path) -> LogSummary:
     last = max(STEP.finditer(tail), key=re.Match.start, default=None)
     history = residual_history(tail[last.start() :]) if last else {}
     residuals = {name: values[max(values)] for name, values in history.items()}
-    finished = "\nEnd\n" in tail or "\nEnd." in tail
+    finished = re.search(r"\nEnd[.\n]", tail[last.start() if last else 0 :]) is not None
     converged, time = "solution converged in" in tail, float(last[1]) if last else None
     return LogSummary(finished, converged, overflowed, error, time, residuals)
 

@@ -128,3 +128,11 @@ def same_points(points: Array, reference: Array) -> bool:
     return points.shape == reference.shape and bool(
         np.all(np.abs(points - reference) <= 1e-5 * np.abs(reference) + 1e-9 * np.ptp(reference))
     )
+
+
+def same_mesh(mesh: Mesh, other: Mesh) -> bool:
+    """Whether designs of one are designs of the other. Zones and groups do not matter to that."""
+    kinds, others = ([p.kind.replace("wall", "patch") for p in m.patches] for m in (mesh, other))
+    return (mesh.topology, kinds) == (other.topology, others) and same_points(
+        mesh.points, other.points
+    )

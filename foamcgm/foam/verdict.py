@@ -1,6 +1,7 @@
 """Decides whether a run can be believed, whatever its exit status."""
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,10 +24,25 @@ class Steady:
 
 
 def solver_log(case: Path, application: str) -> Path | None:
-    """The newest log of the solver, or else the newest of any step."""
-    logs = sorted(case.glob("log.*"), key=lambda log: log.stat().st_mtime_ns)
-    own = [log for log in logs if log.name.split(".")[1] == application]
-    return next(reversed(own or logs), None)
+    """The newest log of the solver, whatever its name, or else the newest of any step."""
+    files = (path for pattern in ("*", "log*/*") for path in case.glob(pattern) if path.is_file())
+    newest_first = sorted(files, key=lambda log: log.stat().st_mtime_ns, reverse=True)
+    logs = [log for log in newest_first if not log.name.startswith((".", "cut-off."))]
+    own = (log for log in logs if application and _is_written_by(log, application))
+    named = (log for log in logs if log.name.startswith("log."))
+    return next(own, None) or next(named, None)
+
+
+def _is_written_by(log: Path, application: str) -> bool:
+    """A script's log may hold several programs' output."""
+    banner = re.compile(
+        rb"(?m)^Exec +: (?:\S*/)?%b\b(?!.*-postProcess)" % re.escape(application).encode()
+    )
+    with log.open("rb") as stream:
+        start = stream.read(1 << 22 if "log" in log.name else 1 << 13)
+    return banner.search(start) is not None or (
+        log.name == f"log.{application}" and b"Exec " not in start
+    )
 
 
 def check_log(log: Path) -> LogSummary:
@@ -79,3 +95,9 @@ def check_field(name: str, field: Field, values: Array) -> None:
     largest = max(values.max(), -values.min())
     if largest > limit:
         raise RunFailure("diverged", f"{name} reaches {largest:.2g}.")
+
+
+def has_ended(log: Path) -> bool:
+    """Whether a solver went through its steps to the end, whatever its exit status then was."""
+    summary = summarise(log)
+    return summary.finished and summary.time is not None and not summary.error

@@ -12,26 +12,28 @@ from functools import cached_property
 from pathlib import Path
 
 from foamcgm.errors import RunFailure, listed
-from foamcgm.foam import scripts, verdict
-from foamcgm.foam.parallel import parallel_steps, set_subdomains
-from foamcgm.foam.process import Processes
+from foamcgm.foam import verdict
+from foamcgm.foam.steps.commands import Step, write_allrun
+from foamcgm.foam.steps.parallel import parallel_steps, set_subdomains
+from foamcgm.foam.steps.process import Processes
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
+from foamcgm.study.case.frozen import Frozen
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.designs.sets import BASELINE, DesignSet
 from foamcgm.study.ledger import records
+from foamcgm.study.ledger.earlier import holds_work, new_snapshot, set_aside
+from foamcgm.study.ledger.records import BEGUN, MARKER
 from foamcgm.study.manifests import read_manifest, write_manifest
 from foamcgm.study.manifests.runs import RunMarker, Solution
 from foamcgm.study.options import RunOptions
 from foamcgm.study.results import Run
 from foamcgm.study.runs import snapshots
-from foamcgm.study.runs.cases import CaseWriter
+from foamcgm.study.runs.cases import CaseWriter, marker_of
 from foamcgm.study.runs.restarting import remaining_steps
 from foamcgm.study.runs.starts import Start
-from foamcgm.study.runs.steps import run_steps
+from foamcgm.study.runs.steps import Stepper, steps_of
 
-MARKER = ".foamcgm.json"  # in a run's folder, while no step of ours is at work there
-BEGUN = ".foamcgm-begun.json"  # the same, while our steps are at work
 NEARLY_FULL = 1 << 22
 GRACE = 3  # seconds in which a scheduler's signal, having killed the solver, reaches us too
 
@@ -43,21 +45,33 @@ class Campaign:
         design_set: DesignSet,
         options: RunOptions,
         starts: Sequence[Start],
+        frozen: Frozen | None = None,
         in_job: bool = False,
     ) -> None:
-        """Without `starts`, runs start cold. A scheduler may cut off a run that is `in_job`."""
+        """Without `starts`, runs start cold. A scheduler may cut off a run that is `in_job`.
+
+        Without a frozen case, runs can be looked at and collected, and not prepared.
+        """
         self.reference, self.design_set, self.options = reference, design_set, options
-        self.starts, self.in_job = starts, in_job
+        self.starts, self.frozen, self.in_job = starts, frozen, in_job
         self.workspace, self.freshness = reference.workspace, reference.freshness
-        self.writer = CaseWriter(reference, design_set)
-        settings, self.solver = self.workspace.settings, self.workspace.control.application
-        serial = self.workspace.steps("warm" if starts else "solve")
-        self.steps = parallel_steps(serial, self.solver, settings.ranks, settings.cluster.launcher)
-        self._marker = RunMarker(set=design_set.identity, solve_inputs=self.freshness.solve_inputs)
+        self.writer, self._identity = CaseWriter(reference, design_set, frozen), design_set.identity
+        self._marker = marker_of(reference, design_set, frozen) if frozen else None
+        self.solver = frozen.manifest.solver if frozen else reference.current.solver
+        self.first_steps: list[Step] = []  # that set up the initial fields
+        self.steps: list[Step] = []  # from the solver on
+        if frozen:
+            settings, known = self.workspace.settings, frozen.manifest
+            warm = self.workspace.given_steps("warm") if starts else None
+            self.first_steps, serial = steps_of(known.steps, known.proof.solving, self.solver, warm)
+            self.steps = parallel_steps(
+                serial, self.solver, settings.ranks, settings.cluster.launcher
+            )
 
     @cached_property
     def processes(self) -> Processes:
-        return self.workspace.processes()
+        variables = self.frozen.manifest.environment if self.frozen else {}
+        return self.workspace.processes().with_variables(variables)
 
     def run_folder(self, number: int) -> Path:
         return records.run_folder(self.workspace, self.design_set.name, number)
@@ -66,20 +80,25 @@ class Campaign:
         """So that the run counts as not begun."""
         record = records.read_record(self.workspace, self.design_set.name, number)
         if record and not record.done:
-            store.remove(self.run_folder(number) / MARKER)
+            marker = self.run_folder(number) / MARKER
+            if self._has_failed_here(number):
+                store.remove(marker)
             store.remove(records.snapshot_folder(self.workspace, self.design_set.name, number))
 
     def give_up(self, number: int, failure: RunFailure, marker: RunMarker | None = None) -> Run:
-        snapshot = records.snapshot_folder(self.workspace, self.design_set.name, number)
-        with store.new_folder(snapshot) as partial:
-            return self._record(number, partial, marker or self._marker, failure)
+        marker = marker or self._marker
+        assert marker is not None
+        with new_snapshot(self.workspace, self.design_set.name, number) as partial:
+            return self._record(number, partial, marker, failure)
 
     def settled(self, number: int) -> Run | None:
         """The run, if there is nothing to do for it or nothing that was asked for."""
         record = records.read_record(self.workspace, self.design_set.name, number)
-        if record is None or record.set != self._marker.set:
+        if record is None or record.set != self._identity:
             return None
-        changes = self.freshness.run_changes(record)
+        changes = self._solve_changes(record) + self.freshness.collect_changes(
+            record.collect_inputs
+        )
         if not record.done:
             again = self.options.retry_failed or self.options.collect_only or changes
             return None if again else records.as_run(number, record)
@@ -123,8 +142,10 @@ class Campaign:
                     solved_by_us = marker.seconds is not None and not self.options.retry_failed
                     if self.options.collect_only or solved_by_us:
                         raise
+                if self.options.prepare_only and marker.seconds is None:  # someone may be at it
+                    return Run(id_, "prepared")
             if self.options.collect_only:
-                return Run(id_, "pending", "there is no solved case to collect.")
+                return self._uncollectable(number)
             if self.in_job and self._is_current(case / BEGUN) and self._went_on(case):
                 marker = read_manifest(case / BEGUN, RunMarker)
             else:
@@ -132,7 +153,7 @@ class Campaign:
                 if self.options.prepare_only:
                     return Run(id_, "prepared")
                 (case / MARKER).rename(case / BEGUN)
-                run_steps(self.processes, self.steps, case, self.workspace.settings.time_limit)
+                self._solve(number, case)
             marker = replace(marker, seconds=time.perf_counter() - started)
             write_manifest(case / MARKER, marker)
             (case / BEGUN).unlink()
@@ -154,7 +175,7 @@ class Campaign:
         for log in case.glob(f"log.{self.solver}*") if steps else ():
             log.rename(case / f"cut-off.{log.stat().st_mtime_ns}.{log.name}")
         try:
-            run_steps(self.processes, steps, case, self.workspace.settings.time_limit)
+            self._stepper(case).run(steps)
         except RunFailure as failure:
             if failure.kind != "crashed":
                 raise
@@ -162,35 +183,78 @@ class Campaign:
             return False
         return bool(steps)
 
+    def _solve(self, number: int, case: Path) -> None:
+        stepper = self._stepper(case)
+        stepper.run(self.first_steps)
+        self._start(number, case)
+        stepper.run(self.steps, before_solver=self.writer.steer)
+
+    def _stepper(self, case: Path) -> Stepper:
+        return Stepper(self.processes, case, self.solver, self.workspace.settings.time_limit)
+
+    def _start(self, number: int, case: Path) -> None:
+        for start in self.starts:
+            start.write(self.writer, number, case / self.writer.start)
+
+    def _solve_changes(self, marker: RunMarker) -> list[str]:
+        """The case may be edited while a campaign goes on with the frozen one."""
+        if self._marker and marker.solve_inputs == self._marker.solve_inputs:
+            return []
+        return self.freshness.solve_changes(marker.solve_inputs, marker.set)
+
     def _is_collectable(self, number: int) -> bool:
         return self._is_current(self.run_folder(number) / MARKER)
+
+    def _uncollectable(self, number: int) -> Run:
+        path = self.run_folder(number) / MARKER
+        changes = self._solve_changes(read_manifest(path, RunMarker)) if path.is_file() else []
+        if not changes:
+            return Run(store.design_id(number), "pending", "there is no solved case to collect.")
+        reason = f"{listed(changes)} changed since it was prepared. Pass --use-stale to collect it."
+        return Run(store.design_id(number), "stale", reason)
 
     def _is_current(self, path: Path) -> bool:
         if not path.is_file():
             return False
         marker = read_manifest(path, RunMarker)
-        return (marker.set, marker.solve_inputs) == (self._marker.set, self._marker.solve_inputs)
+        takes_stale = self.options.collect_only and self.options.use_stale
+        return marker.set == self._identity and (takes_stale or not self._solve_changes(marker))
 
     def _prepare(self, number: int, case: Path, points: Array) -> RunMarker:
+        assert self._marker is not None
         quality = self.writer.gate.judge(points) if self.writer.gate else None
         if quality and quality.fault:
             advice = "Lower the amplitude; `foamcgm check` says how far."
             raise RunFailure("rejected", f"in the morphed mesh, {quality.fault}. {advice}")
-        marker = replace(self._marker, quality=quality)
+        marker, steps = replace(self._marker, quality=quality), self.first_steps + self.steps
         with store.new_folder(case) as partial:
-            self.writer.write(partial, number, points)
-            for start in self.starts:
-                start.write(number, partial / self.writer.start)
+            self.writer.write_inputs(partial, number, points)
             if self.workspace.settings.ranks > 1:
                 set_subdomains(partial, self.workspace.settings.ranks)
+            if self.options.prepare_only and self.starts:
+                if self.first_steps:
+                    self._stepper(partial).run(self.first_steps)
+                self._start(number, partial)
+                steps = self.steps
+            if self.options.prepare_only:
+                self.writer.steer(partial)
             if not (partial / "Allrun").exists():
-                scripts.write_allrun(partial, self.steps)
+                write_allrun(partial, [step.command for step in steps], self.solver)
             write_manifest(partial / MARKER, marker)
+            if holds_work(case) and not self._has_failed_here(number):
+                set_aside(self.workspace, case)
         return marker
 
+    def _has_failed_here(self, number: int) -> bool:
+        """Whether all that the run's folder holds is a failure of our own steps."""
+        path = self.run_folder(number) / MARKER
+        if path.is_file() and read_manifest(path, RunMarker).seconds is None:
+            return False
+        record = records.read_record(self.workspace, self.design_set.name, number)
+        return not path.is_file() or (record is not None and not record.done)
+
     def _collect(self, number: int, case: Path, points: Array, marker: RunMarker) -> Run:
-        snapshot = records.snapshot_folder(self.workspace, self.design_set.name, number)
-        with store.new_folder(snapshot) as partial:
+        with new_snapshot(self.workspace, self.design_set.name, number) as partial:
             solution = snapshots.collect(self.reference, case, points, partial)
             if self.design_set.name == BASELINE:
                 snapshots.save_start(self.reference, case, partial)

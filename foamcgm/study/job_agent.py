@@ -33,15 +33,18 @@ def submit(workspace: Workspace, name: str) -> None:
 
 def work(workspace: Workspace, name: str, key: str) -> None:
     from foamcgm.study.campaign import Campaign
-    from foamcgm.study.case.reference import ensure_reference
+    from foamcgm.study.case.frozen import Frozen
+    from foamcgm.study.case.reference import Reference
     from foamcgm.study.designs.sets import DesignSet, write_outputs
     from foamcgm.study.runners.run import starts_of
+    from foamcgm.study.runs.proofs import ensure_frozen
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     job = read_manifest(job_folder(workspace, name) / f"{key}.json", Job)
-    design_set, reference = DesignSet.load(workspace, name), ensure_reference(workspace)
+    frozen = Frozen.load(workspace, job.frozen) if job.frozen else ensure_frozen(workspace)
+    design_set, reference = DesignSet.load(workspace, name), Reference(workspace)
     starts = starts_of(reference, design_set, job.options)
-    campaign = Campaign(reference, design_set, job.options, starts, in_job=True)
+    campaign = Campaign(reference, design_set, job.options, starts, frozen, in_job=True)
     for run in filter(None, map(campaign.execute, job.numbers)):
         print(f"{name}/{run.id} {run.remark}", flush=True)
     write_outputs(workspace, design_set)

@@ -167,6 +167,7 @@ class ImportOptions(Options):
     _: KW_ONLY
     name: str = "imported"
     overwrite: bool = False
+    use_stale: bool = False
 
 
 @dataclass(frozen=True)
@@ -280,6 +281,7 @@ class CleanOptions(Options):
     sets: Sequence[str] = ()
     _: KW_ONLY
     failed: bool = False
+    earlier: bool = False
     everything: bool = False
 
 

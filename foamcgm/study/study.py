@@ -86,7 +86,21 @@ class Study:
         self._progress: Progress = progress or (lambda *_: None)
 
     def _workspace(self) -> Workspace:
-        return Workspace(self.case, self._progress)
+        """With the runs that an undone edit has made current again."""
+        workspace = Workspace(self.case, self._progress)
+        if (workspace.folder / "earlier").is_dir():
+            from foamcgm.study.runs.catching_up import restore_runs
+
+            restore_runs(workspace)
+        return workspace
+
+    def _caught_up(self) -> Workspace:
+        """For a command that judges runs: with the case's scripts watched again, if need be."""
+        from foamcgm.study.runs.catching_up import catch_up
+
+        workspace = self._workspace()
+        catch_up(workspace)
+        return workspace
 
     def _anywhere(self, surfaces: PathLike | None = None) -> Workspace:
         """A study of surface files needs no case."""
@@ -115,10 +129,10 @@ class Study:
         return create(self.case, options)
 
     def check(self) -> Checked:
-        """Try the largest morphs on the mesh, and one step of the solver."""
+        """Try the largest morphs on the mesh, and prove that runs solve the case as it is."""
         from foamcgm.study.setup.check import check
 
-        return check(self._workspace())
+        return check(self._caught_up())
 
     @takes(SampleOptions)
     def sample(self, options: SampleOptions) -> Sampled:
@@ -147,7 +161,7 @@ class Study:
         """The Jensen-Shannon distance of each solved output between two sets, with its floor."""
         from foamcgm.study.runs.compare import compare
 
-        return compare(self._workspace(), options)
+        return compare(self._caught_up(), options)
 
     @takes(MorphOptions)
     def morph(self, options: MorphOptions) -> Morphed:
@@ -162,14 +176,14 @@ class Study:
         from foamcgm.study.runners.run import detach, run
 
         start = detach if options.detach else run
-        return start(self._workspace(), options)
+        return start(self._caught_up(), options)
 
     @takes(ImportOptions)
     def import_runs(self, options: ImportOptions) -> Runs:
         """Take solved cases on the same mesh as a set of finished runs."""
         from foamcgm.study.runs.import_runs import import_runs
 
-        return import_runs(self._workspace(), options)
+        return import_runs(self._caught_up(), options)
 
     @takes(FitOptions)
     def fit(self, options: FitOptions) -> Fitted:
@@ -177,35 +191,35 @@ class Study:
         from foamcgm.study.surrogates.fit import fit
 
         with within_memory(options.memory):
-            return fit(self._workspace(), options)
+            return fit(self._caught_up(), options)
 
     @takes(PredictOptions)
     def predict(self, options: PredictOptions) -> Predicted:
         """Write predicted cases for a set, or for the designs that `values` make."""
         from foamcgm.study.surrogates.predict import predict
 
-        return predict(self._workspace(), options)
+        return predict(self._caught_up(), options)
 
     @takes(SensitivityOptions)
     def sensitivity(self, options: SensitivityOptions) -> Sensitivities:
         """Find each output's active subspace, and draw its first direction on the surface."""
         from foamcgm.study.surrogates.sensitivity import sensitivity
 
-        return sensitivity(self._workspace(), options)
+        return sensitivity(self._caught_up(), options)
 
     @takes(RefineOptions)
     def refine(self, options: RefineOptions) -> Refined:
         """Run up to n designs where the surrogate is least sure, refitting after each batch."""
         from foamcgm.study.search.refine import refine
 
-        return refine(self._workspace(), options)
+        return refine(self._caught_up(), options)
 
     @takes(OptimizeOptions)
     def optimize(self, options: OptimizeOptions) -> Optimized:
         """Search on the surrogate, and confirm with up to n runs. A limit reads "lift>=0.4"."""
         from foamcgm.study.search.optimize import optimize
 
-        return optimize(self._workspace(), options)
+        return optimize(self._caught_up(), options)
 
     @takes(ReportOptions)
     def report(self, options: ReportOptions) -> Reported:
@@ -223,10 +237,9 @@ class Study:
 
     def model(self, name: str | None = None, *, use_stale: bool = False) -> "Model":
         """A fitted surrogate, to predict with in memory: by default, the one fitted last."""
-        from foamcgm.study.ledger.models import find_surrogate
-        from foamcgm.study.surrogates.model import Model
+        from foamcgm.study.surrogates.model import open_model
 
-        return Model.load(find_surrogate(self._workspace(), name, use_stale))
+        return open_model(self._workspace(), name, use_stale)
 
     def designs(self, name: str) -> "DesignSet":
         """A stored set."""

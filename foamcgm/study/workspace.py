@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,16 +13,19 @@ from foamcgm.errors import FoamcgmError, shown
 from foamcgm.foam import installation
 from foamcgm.foam.control import Control
 from foamcgm.foam.dictionary import NUMBER, Dictionary, Entry
-from foamcgm.foam.expansion import read_dictionary
-from foamcgm.foam.process import Processes
-from foamcgm.foam.scripts import plan
+from foamcgm.foam.expansion import parse_in
+from foamcgm.foam.reading import Reading, read_text
+from foamcgm.foam.steps.process import Processes
 from foamcgm.study import store
+from foamcgm.study.settings.section import STEP_KEYS, Section
 from foamcgm.study.store.fingerprints import Fingerprint
 
 if TYPE_CHECKING:
     from foamcgm.study.settings.settings import Settings
 
 SETTINGS = "system/foamcgmDict"
+SCRIPTS = ("Allrun", "Allrun.pre")
+PATIENCE = 5  # seconds
 INSIDE = "FOAMCGM_INSIDE"  # set for the steps that foamcgm runs, so that an Allrun cannot recurse
 
 # Called with what is being done, how much of it is, how much there is, and a remark.
@@ -46,7 +51,9 @@ class Workspace:
             raise FoamcgmError(
                 f"there is no {shown(self.case / SETTINGS)}. Run `foamcgm init --patch NAME` first."
             )
-        return read_dictionary(self.case / SETTINGS)
+        # The variables in steps are for the shell.
+        path = self.case / SETTINGS
+        return parse_in(Reading(self.case, environment={}), read_text(path), path)
 
     @cached_property
     def settings(self) -> "Settings":
@@ -60,25 +67,43 @@ class Workspace:
     def control(self) -> Control:
         return Control.of(self.case)
 
-    def steps(self, kind: str) -> tuple[str, ...]:
-        """mesh, solve or warm: from the settings, else from the case's own scripts."""
-        if kind in self.settings.steps:
-            return self.settings.steps[kind]
-        if not self.control.application and kind != "mesh":
-            raise FoamcgmError(
-                "system/controlDict names no application. Add one, or say what solves the case "
-                f'in {SETTINGS}: steps {{ solve ("simpleFoam"); }}'
-            )
-        found = plan(self.case, self.control.application)
-        return tuple({"mesh": found.mesh, "solve": found.solve, "warm": found.solve[-1:]}[kind])
+    def given_steps(self, kind: str) -> list[str] | None:
+        """The settings' script, mesh, solve, warm or copy, if they have it."""
+        for key, entry in self.dictionary.items():
+            if key.lower() == "steps" and kind in (steps := Section(entry, STEP_KEYS)):
+                return list(steps.words(kind))
+        return None
 
-    def processes(self, first_on_path: Path | None = None) -> Processes:
+    @cached_property
+    def script(self) -> str | None:
+        """The command that runs the case as its user does."""
+        if given := self.given_steps("script"):
+            return None if given[0].lower() == "none" else given[0]
+        return next((f"./{name}" for name in SCRIPTS if (self.case / name).is_file()), None)
+
+    @contextmanager
+    def busy(self, label: str) -> Iterator[None]:
+        """Shows the label if the work takes long, as it does on a large case."""
+        shown_late = threading.Event()
+
+        def show() -> None:
+            shown_late.set()
+            self.progress(label, 0, 1, "")
+
+        timer = threading.Timer(PATIENCE, show)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
+        if shown_late.is_set():
+            self.progress(label, 1, 1, "")
+
+    def processes(self) -> Processes:
         if os.environ.get(INSIDE):
             raise FoamcgmError("a step that foamcgm runs has called foamcgm to run steps again.")
-        environment = installation.require().environment() | {INSIDE: "1"}
-        if first_on_path:
-            environment["PATH"] = f"{first_on_path}{os.pathsep}{environment['PATH']}"
-        return Processes(environment)
+        return Processes(installation.require().environment() | {INSIDE: "1"})
 
     def settings_inputs(self, *prefixes: str) -> Fingerprint:
         """The settings under these keys, in a form that spacing and number format do not change."""
@@ -87,10 +112,6 @@ class Workspace:
             for key, text in self.dictionary.leaves()
             if f"{key.lower()}/".startswith(tuple(f"{prefix.lower()}/" for prefix in prefixes))
         }
-
-    def file_inputs(self, files: Iterable[str]) -> Fingerprint:
-        paths = {file: self.case / file for file in files}
-        return {file: store.file_digest(path) for file, path in paths.items() if path.is_file()}
 
 
 class Caseless(Workspace):

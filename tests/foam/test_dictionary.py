@@ -4,8 +4,10 @@ from hypothesis import strategies as st
 from support.openfoam import openfoam, put
 
 from foamcgm import FoamcgmError
-from foamcgm.foam.editing import read_number, set_number
 from foamcgm.foam.expansion import parse_dictionary, read_dictionary
+from foamcgm.foam.inputs.case_files import CaseFiles
+from foamcgm.foam.inputs.editing import Slot, digits_of, read_number, with_numbers
+from foamcgm.foam.inputs.trees import files_under
 
 TEXT = r"""
 #include "values"
@@ -26,6 +28,15 @@ def case(tmp_path):
     put(tmp_path, "system/dict", TEXT)
     (tmp_path / "system/values").write_text("speed 4.5; // m/s\n")
     return tmp_path
+
+
+def files_of(case):
+    return CaseFiles(case, {name: case / name for name in files_under(case, "system")})
+
+
+def set_number(case, file, entry, component, value):
+    edited = with_numbers(files_of(case), {Slot(file, entry, component): digits_of(value)})
+    CaseFiles(case, {}, edited.texts).write(case)
 
 
 def test_expands_as_openfoam_does(case):
@@ -54,7 +65,7 @@ def test_an_edit_changes_one_number_and_keeps_every_digit(case):
         "4.5",
         ")",
     ]
-    assert read_number(case, "system/dict", "first.inner.c", None) == 3
+    assert read_number(files_of(case), Slot("system/dict", "first.inner.c", None)) == 3
 
 
 @pytest.mark.parametrize(

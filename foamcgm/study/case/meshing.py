@@ -1,179 +1,150 @@
-"""Makes the reference: a copy of the case's mesh, or the result of its meshing steps."""
+"""A case's mesh as files: where they are, whole or decomposed, and which meshes are refused."""
 
 import re
 import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from foamcgm.errors import FoamcgmError, shown
-from foamcgm.foam import scripts
-from foamcgm.foam.expansion import with_included
-from foamcgm.foam.fields import FIELD_CLASS
-from foamcgm.foam.layout import MESH, existing, has_mesh, initial_folder, is_time, time_folders
+from foamcgm.errors import FoamcgmError, RunFailure, shown
+from foamcgm.foam import control
+from foamcgm.foam.decomposed import is_meshed_in_parts, processor_folders
+from foamcgm.foam.files import open_data
+from foamcgm.foam.inputs.case_files import CaseFiles
+from foamcgm.foam.inputs.meaning import meaning
+from foamcgm.foam.inputs.resolving import resolved
+from foamcgm.foam.inputs.trees import copy_files, files_under
+from foamcgm.foam.layout import MESH, existing, has_mesh, in_mesh, time_folders
 from foamcgm.foam.logs import summarise
-from foamcgm.foam.mesh import read_mesh
-from foamcgm.foam.scripts import log_for
+from foamcgm.foam.mesh import Mesh, read_mesh, same_mesh
 from foamcgm.study import store
-from foamcgm.study.ledger.freshness import GEOMETRY, MESHING_DICTIONARY, Freshness
-from foamcgm.study.manifests import write_manifest
-from foamcgm.study.manifests.case import REFERENCE_FILE, ReferenceManifest
-from foamcgm.study.store.trees import copy_files, files_under
-from foamcgm.study.workspace import SETTINGS, Workspace
-
-OUTPUTS = re.compile(rf"{store.FOLDER}|processor.*|postProcessing|log\..*|VTK|dynamicCode|\..*")
-BY_PRODUCTS = ("cellLevel", "pointLevel", "meshPhi", "nSurfaceLayers", "thickness", "cellMap")
+from foamcgm.study.ledger.layout import start_of
+from foamcgm.study.ledger.own_mesh import MORPHED, is_morphed
+from foamcgm.study.workspace import Workspace
 
 
-def make_reference(workspace: Workspace) -> None:
-    freshness, case = Freshness(workspace), workspace.case
-    _refuse_regions(case)
-    store.remove_leftovers(freshness.reference_folder)
-    store.remove(workspace.folder / "cache")
-    with store.new_folder(freshness.reference_folder) as folder:
-        copied = has_mesh(case) and not _needs_finishing(workspace)
-        if copied:
-            carried = list(filter(GEOMETRY.search, files_under(case, "constant")))
-            copy_files({file: case / file for file in carried}, folder)
-            read: list[str] = []
-        else:
-            carried, read = _run_meshing_steps(workspace, folder)
-        mesh = read_mesh(folder / MESH)
-        _refuse_overset({patch.kind for patch in mesh.patches})
-        manifest = ReferenceManifest(
-            copied=copied,
-            cells=mesh.cells.count,
-            topology=mesh.topology,
-            carried=carried,
-            stamps=freshness.mesh_stamps() if copied else {},
-            files=read,
-            inputs={} if copied else freshness.meshing_inputs(read),
-        )
-        write_manifest(folder / REFERENCE_FILE, manifest)
+@contextmanager
+def scratch_folder(workspace: Workspace) -> Iterator[Path]:
+    workspace.folder.mkdir(exist_ok=True)
+    made = tempfile.TemporaryDirectory(".partial", ".scratch.", workspace.folder)
+    with made as folder, store.lock(Path(folder), "scratch"):  # so `clean` knows it is in use
+        yield Path(folder)
 
 
-def _needs_finishing(workspace: Workspace) -> bool:
-    """Whether the case's mesh is only a stage: snappyHexMesh left the last in a time folder."""
-    return any(existing(folder / "polyMesh/faces") for folder in time_folders(workspace.case))
+def mesh_files(case: Path) -> dict[str, Path]:
+    """Utilities that are run without -overwrite leave the mesh in a time folder."""
+    files = {name: case / name for name in files_under(case, "constant") if in_mesh(name)}
+    for time in time_folders(case) if case.is_dir() else ():
+        if existing(time / "polyMesh/faces"):
+            files = {name: path for name, path in files.items() if not name.startswith(f"{MESH}/")}
+        for name in files_under(time, "polyMesh"):
+            files.pop(f"constant/{name}.gz", None)
+            files[f"constant/{name}"] = time / name
+    return files
 
 
-def _run_meshing_steps(workspace: Workspace, folder: Path) -> tuple[list[str], list[str]]:
-    """Mesh a copy of the case. Returns the files that runs need from it, and those it read."""
-    case, steps = workspace.case, workspace.steps("mesh")
-    initial = initial_folder(case)
-    tops = [
-        path.name
-        for path in case.iterdir()
-        if not OUTPUTS.fullmatch(path.name)
-        and (not is_time(path.name) or path == initial)
-        and not (path / "system/controlDict").exists()
-        and not (path / "pyvenv.cfg").exists()
-    ]
-    originals = {file: case / file for top in tops for file in files_under(case, top)}
-    copy_files(originals, folder)
-    before = {file: store.file_digest(folder / file) for file in originals}
-    _mesh(workspace, folder, steps)
-
-    made = [file for top in ("system", "constant") for file in files_under(folder, top)]
-    changes = [file for file in made if before.get(file) != store.file_digest(folder / file)]
-    carried = sorted({*changes, *filter(GEOMETRY.search, made)} - {SETTINGS})
-    called = [word for step in steps for word in re.findall(r"\./([\w.+-]+)", step)]
-    dictionaries = with_included(
-        (case / f for f in originals if MESHING_DICTIONARY.search(f)), case
-    )
-    read = [f for f in originals if f in changes or case / f in dictionaries or GEOMETRY.search(f)]
-    programs = [step.split()[0] for step in steps]
-    for script in filter(originals.__contains__, called):
-        programs += [call[0] for call in scripts.commands(case, script, "")]
-    fields_changed = any(map(scripts.FIELD_CHANGERS.fullmatch, programs))
-    fields = _initial_fields_to_carry(initial, folder, fields_changed)
-    if initial:
-        read += [f"{initial.name}/{Path(file).name}" for file in fields]
-    # What the user's own Allrun and Allclean make and remove is not an input.
-    read = [file for file in read if file in originals and not re.search("polyMesh/|eMesh$", file)]
-    return carried + fields, read
+def signature(case: Path) -> object:
+    """Equal for two meshes with the same cells, patches and zones."""
+    mesh = read_mesh(case / MESH)
+    zones = [name for name in files_under(case, MESH) if re.search(r"Zones(\.gz)?$", name)]
+    files = CaseFiles(case, {name: case / name for name in zones})
+    return _Signature(mesh, {meaning(files, name) for name in zones if has_entries(case / name)})
 
 
-def _mesh(workspace: Workspace, folder: Path, steps: tuple[str, ...]) -> None:
-    stand_ins = folder / ".stand-ins"
-    solving = list(map(scripts.program_of, workspace.steps("solve")))
-    skipped = list(filter(scripts.INITIALISERS.fullmatch, solving))
-    scripts.write_stand_ins(stand_ins, workspace.control.application or solving[-1], skipped)
-    processes = workspace.processes(first_on_path=stand_ins)
-    for done, step in enumerate(steps):
-        workspace.progress("Meshing", done, len(steps), step)
-        log = log_for(step, folder)
-        status = processes.run(scripts.runnable(step, folder), folder, log)
-        stopped = (stand_ins / "reached").exists()
-        # The step's own log comes first: a missing program explains what fails after it.
-        for written in [log, *sorted(folder.glob("log.*"), key=lambda path: path.stat().st_mtime)]:
-            if "checkMesh" not in written.name and (error := summarise(written).error):
-                raise _failure(workspace, written, error)
-        if status and not stopped:
-            raise _failure(workspace, log, f"exit status {status}.")
-        if stopped:
-            break
-    workspace.progress("Meshing", len(steps), len(steps), "")
-    store.remove(stand_ins)
-    for time in time_folders(folder):  # from utilities run without -overwrite
-        if (time / "polyMesh").is_dir():
-            shutil.copytree(time / "polyMesh", folder / MESH, dirs_exist_ok=True)
-    _refuse_regions(folder)
-    if not has_mesh(folder):
-        said = log.read_text(errors="replace").strip()[-300:] if steps else ""
-        raise FoamcgmError(
-            f"the meshing steps ({', '.join(steps) or 'none'}) made no {MESH}. Mesh the case "
-            f"yourself, or set steps {{ mesh (...); }} in {SETTINGS}.\n{said}"
-        )
-
-
-def _failure(workspace: Workspace, log: Path, cause: str) -> FoamcgmError:
-    kept = shutil.copy(log, workspace.folder / log.name)
-    return FoamcgmError(
-        f"meshing failed in {log.name.removeprefix('log.')}: {cause}\nSee {shown(Path(kept))}. "
-        "If the case is meshed beforehand, foamcgm uses that mesh and runs no meshing step."
+def has_entries(path: Path) -> bool:
+    return (
+        re.search(rb"\{", open_data(path.with_name(path.name.removesuffix(".gz"))).body) is not None
     )
 
 
-def _initial_fields_to_carry(initial: Path | None, folder: Path, changed: bool) -> list[str]:
-    """Fields that meshing made or had to change. The user's own keep their macros."""
-    carried = []
-    for file in files_under(folder, "0"):
-        name = file.removeprefix("0/")
-        own = existing(initial / name.removesuffix(".gz")) if initial else None
-        if own is None:
-            is_field = file.endswith(".gz") or FIELD_CLASS.search(_start_of(folder / file))
-            needed = initial is None or (is_field and not name.startswith(BY_PRODUCTS))
-        else:
-            text = own.read_bytes()
-            per_cell = own.suffix == ".gz" or b"nonuniform" in text
-            needed = (changed or per_cell) and text != (folder / file).read_bytes()
-        if needed:
-            carried.append(file)
-    return carried
+@dataclass(eq=False)
+class _Signature:
+    mesh: Mesh
+    zones: set[str]
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, _Signature)
+            and same_mesh(self.mesh, other.mesh)
+            and self.zones == other.zones
+        )
 
 
-def _start_of(path: Path) -> str:
-    with path.open("rb") as stream:
-        return stream.read(2000).decode("latin-1")
+def own_mesh_of(workspace: Workspace, folder: Path) -> Path | None:
+    """A folder with the case's own finished mesh: the case, or one made in `folder`."""
+    case = workspace.case
+    if is_meshed_in_parts(case):
+        return _joined(workspace, folder)
+    is_stage = any(existing(time / "polyMesh/faces") for time in time_folders(case))
+    if not has_mesh(case) or is_stage:
+        return None
+    if not is_morphed(workspace):
+        return case
+    kept = existing(workspace.folder / MORPHED / "points")
+    assert kept is not None
+    files = {name: path for name, path in mesh_files(case).items() if Path(name).stem != "points"}
+    copy_files(files | {f"{MESH}/{kept.name}": kept}, folder)
+    return folder
 
 
-def _refuse_regions(case: Path) -> None:
+def _joined(workspace: Workspace, folder: Path) -> Path:
+    """By OpenFOAM's own utilities, which carry the zones and sets along."""
+    case, start = workspace.case, start_of(workspace.case)[0]
+    names = [f"{part.name}/{MESH}" for part in processor_folders(case)] + ["system"]
+    files = CaseFiles(case, {f: case / f for name in names for f in files_under(case, name)})
+    system = resolved(CaseFiles(case, {n: p for n, p in files.paths.items() if not in_mesh(n)}))
+    files.write(folder)
+    system.write(folder)
+    control.override(folder, {"writeFormat": "binary", "writePrecision": 17, "startTime": start})
+    log = folder / "log.reconstructParMesh"
+    handler = " -fileHandler collated" if any(folder.glob("processors*")) else ""
+    workspace.processes().run(f"reconstructParMesh -constant{handler}", folder, log)
+    if error := summarise(log).error or (None if has_mesh(folder) else "it made no mesh"):
+        raise kept_failure(
+            workspace, "the processors' meshes cannot be joined", RunFailure("", error, str(log))
+        )
+    for part in processor_folders(folder):
+        shutil.rmtree(part)
+    return folder
+
+
+def kept_failure(
+    workspace: Workspace, what: str, failure: RunFailure, advice: str = ""
+) -> FoamcgmError:
+    """With a copy of the log, whose own folder is about to go."""
+    see = ""
+    if failure.log and Path(failure.log).is_file():
+        name = re.sub(r"^(log\.|\d+\.)?", "log.", Path(failure.log).name, count=1)
+        kept = workspace.folder / name
+        kept.write_bytes(re.sub(rb'(?m)^.* : name:".*\n', b"", Path(failure.log).read_bytes()))
+        see = f"\nSee {shown(kept)}."
+    return FoamcgmError(f"{what}: {failure.reason}{see} {advice}".rstrip())
+
+
+def refuse_unsupported(case: Path) -> None:
     if (case / "constant/regionProperties").exists():
-        raise FoamcgmError(
+        raise Unsupported(
             "this is a multi-region case (constant/regionProperties); foamcgm handles one mesh."
         )
     motion = case / "constant/dynamicMeshDict"
     text = re.sub(r"//.*", "", motion.read_text("latin-1")) if motion.is_file() else ""
-    _refuse_overset(set(re.findall("[oO]verset", text)))
+    refuse_overset(set(re.findall("[oO]verset", text)))
     if changer := re.search(r"dynamicRefine\w+|\w*[tT]opo(Changer|FvMesh)\w*|movingConeTopo", text):
-        raise FoamcgmError(
+        raise Unsupported(
             f"the mesh changes its topology during the run ({changer[0]} in "
             "constant/dynamicMeshDict), so the fields of two runs cannot be compared cell by cell."
         )
 
 
-def _refuse_overset(words: set[str]) -> None:
+def refuse_overset(words: set[str]) -> None:
     if words & {"overset", "Overset"}:
-        raise FoamcgmError(
+        raise Unsupported(
             "this is an overset case. Which cells are solved changes with the shape, so the fields "
             "of two runs cannot be compared cell by cell."
         )
+
+
+class Unsupported(FoamcgmError):
+    """No settings make a study of this case."""

@@ -1,38 +1,44 @@
 """Parameters: their values in a case, their scale, and their effect on boundary conditions."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, blaming
-from foamcgm.foam.editing import read_number, set_number
-from foamcgm.foam.layout import initial_folder
+from foamcgm.foam.inputs.case_files import CaseFiles
+from foamcgm.foam.inputs.editing import Slot, digits_of, read_number
 from foamcgm.numerics.arrays import Array
+from foamcgm.study.ledger.current import current_case, names_of
 from foamcgm.study.settings.settings import Parameter
+from foamcgm.study.workspace import Workspace
 
 
-def values_in(case: Path, parameters: Mapping[str, Parameter]) -> dict[str, float]:
-    """As a user's case has them, where the initial fields may be in 0.orig."""
-    initial, values = initial_folder(case), {}
+def own_values(workspace: Workspace) -> dict[str, float]:
+    """As the case has them."""
+    current = current_case(workspace)
+    return values_in(
+        current.unresolved, workspace.settings.parameters, current.start, current.twins
+    )
+
+
+def values_in(
+    files: CaseFiles,
+    parameters: Mapping[str, Parameter],
+    start: str,
+    twins: Mapping[str, list[str]],
+) -> dict[str, float]:
+    values = {}
     for name, parameter in parameters.items():
-        parameter = _starting_at(parameter, initial.name if initial else "0")
+        slot = parameter.slot._replace(file=names_of(parameter.slot, start, twins)[0])
         with blaming(f"{parameter.place}: parameter {name}"):
-            values[name] = read_number(case, parameter.file, parameter.entry, parameter.component)
+            values[name] = read_number(files, slot)
     return values
 
 
-def apply(
-    case: Path, start: str, parameters: Mapping[str, Parameter], values: Mapping[str, float]
-) -> None:
-    """Set the values in a copy of the case whose initial fields are in the folder `start`."""
-    for name, value in values.items():
-        if name not in parameters:
-            raise FoamcgmError(f"the designs vary '{name}', which the settings no longer have.")
-        parameter = _starting_at(parameters[name], start)
-        with blaming(f"{parameter.place}: parameter {name}"):
-            set_number(case, parameter.file, parameter.entry, parameter.component, value)
+def numbers_of(parameters: Mapping[str, Parameter], values: Mapping[str, float]) -> dict[Slot, str]:
+    for name in values.keys() - parameters.keys():
+        raise FoamcgmError(f"the designs vary '{name}', which the settings no longer have.")
+    return {parameters[name].slot: digits_of(value) for name, value in values.items()}
 
 
 def from_unit(parameter: Parameter, fractions: Array) -> Array:
@@ -46,9 +52,3 @@ def on_scale(values: Array, logarithmic: bool) -> Array:
     if logarithmic and values.min() <= 0:
         raise FoamcgmError(f"{values.min():g} is not above zero, and the parameter's scale is log.")
     return np.log(values) if logarithmic else values
-
-
-def _starting_at(parameter: Parameter, start: str) -> Parameter:
-    if parameter.file.startswith("0/"):
-        return replace(parameter, file=start + parameter.file[1:])
-    return parameter

@@ -71,7 +71,7 @@ class SurfaceSource:
 
 def from_sets(workspace: Workspace, names: Sequence[str]) -> Examples:
     body = Shapes(ensure_reference(workspace))
-    sets = [DesignSet.load(workspace, name, use_stale=False) for name in dict.fromkeys(names)]
+    sets = [DesignSet.load(workspace, name, use_stale=None) for name in dict.fromkeys(names)]
     bases = []
     for design_set in sets:
         if design_set.designs.basis is None:

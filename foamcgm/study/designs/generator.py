@@ -98,7 +98,7 @@ class ShapeGenerator(Generic[B]):
         surface = self.shapes.surface
         if isinstance(shape, str) and shape.rpartition("/")[2].isdecimal():
             name, _, number = shape.rpartition("/")
-            design_set = DesignSet.load(self._workspace, name, use_stale=False)
+            design_set = DesignSet.load(self._workspace, name, use_stale=None)
             design = design_set.designs.take(design_set.numbers([number]))
             if design.basis is None:
                 return surface.points

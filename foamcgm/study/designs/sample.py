@@ -26,10 +26,12 @@ from foamcgm.study.designs.sets import (
     DesignSet,
     baseline_set,
     default_set,
+    refuse_baseline,
     save_set,
     set_folder,
 )
 from foamcgm.study.designs.sources import Source, shape_source
+from foamcgm.study.ledger import latest
 from foamcgm.study.manifests.sets import Request
 from foamcgm.study.options import (
     FFD,
@@ -51,8 +53,7 @@ if TYPE_CHECKING:
 
 def sample(workspace: Workspace, options: SampleOptions) -> Sampled:
     name, count, settings = options.name, options.n, workspace.settings
-    if name == BASELINE:
-        raise FoamcgmError(f"'{BASELINE}' is the case as it is. Give the set another name.")
+    refuse_baseline(name)
     folder, examples = set_folder(workspace, name), None
     if options.surfaces:
         from foamcgm.study.designs.examples import from_surfaces  # meshio is slow to import
@@ -136,7 +137,7 @@ def compose(
     fixed = {key: np.repeat(column, repeats) for key, column in given.items()}
     free = [key for key in settings if key not in given]
     unit = space_filling(total, len(free) + len(names), seed)
-    own = parameters.values_in(workspace.case, settings)
+    own = parameters.own_values(workspace)
     columns = {
         key: parameters.from_unit(settings[key], unit[:, place])
         if drawn
@@ -153,6 +154,15 @@ def compose(
 
 
 def set_to_predict(workspace: Workspace, options: PredictOptions) -> DesignSet:
+    """A set that is made only to be predicted is not the one that a bare `run` solves."""
+    known = store.folders_in(workspace.folder / "designs")
+    design_set = _set_with_values(workspace, options)
+    if design_set.name not in known:
+        latest.record(workspace.folder, "designs", design_set.name, first=True)
+    return design_set
+
+
+def _set_with_values(workspace: Workspace, options: PredictOptions) -> DesignSet:
     """The set, or a new one: the case or that set, with the values."""
     name, values, use_stale = options.name, options.values, options.use_stale
     if not values:

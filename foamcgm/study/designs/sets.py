@@ -12,11 +12,12 @@ from foamcgm.errors import FoamcgmError, listed, suggest
 from foamcgm.geometry.space import ShapeBasis
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
-from foamcgm.study.case import parameters
+from foamcgm.study.case.parameters import own_values
 from foamcgm.study.ledger import latest, records
 from foamcgm.study.ledger.freshness import Freshness
 from foamcgm.study.ledger.jobs import in_the_queue
-from foamcgm.study.manifests import as_stored, read_manifest, write_manifest
+from foamcgm.study.ledger.records import RESULTS
+from foamcgm.study.manifests import as_stored, read_set_manifest, write_manifest
 from foamcgm.study.manifests.sets import SET_FILE, Request, SetManifest
 from foamcgm.study.options import NO_SHAPE
 from foamcgm.study.store.array_files import load_arrays, save_arrays
@@ -57,6 +58,11 @@ class DesignSet:
     patches: list[str]
     request: Request  # what was asked for; the same request gives the same set
     inputs: Fingerprint
+    assumed: tuple[str, ...] = ()  # parameters that it does not set: they are as the case has them
+
+    @property
+    def varied(self) -> list[str]:
+        return [name for name in self.designs.parameters if name not in self.assumed]
 
     @property
     def identity(self) -> str:
@@ -65,10 +71,12 @@ class DesignSet:
     @property
     def family(self) -> str | None:
         """Shared by sets whose shapes were drawn at random from the same distribution."""
-        shape = {key: text for key, text in self.inputs.items() if key.lower().startswith("shape/")}
-        return (
-            identity_of(Request(origin=self.request.origin), shape) if self.request.drawn else None
-        )
+        request = Request(origin=self.request.origin)
+        return identity_of(request, self.shape_inputs) if self.request.drawn else None
+
+    @property
+    def shape_inputs(self) -> Fingerprint:
+        return {key: text for key, text in self.inputs.items() if key.lower().startswith("shape/")}
 
     @classmethod
     def unsaved(cls, designs: Designs, patches: list[str]) -> Self:
@@ -96,26 +104,35 @@ class DesignSet:
         write_manifest(folder / SET_FILE, manifest)
 
     @classmethod
-    def load(cls, workspace: Workspace, name: str, use_stale: bool = True) -> Self:
+    def load(cls, workspace: Workspace, name: str, use_stale: bool | None = True) -> Self:
+        """`use_stale` is None for a command that has no such option."""
+        way_out = "" if use_stale is None else " Or pass --use-stale to use it as it is."
         folder = set_folder(workspace, name)
         if not folder.is_dir():
-            known = suggest(name, store.names_in(folder.parent), "The study has")
+            known = suggest(name, store.folders_in(folder.parent), "The study has")
             raise FoamcgmError(f"no set '{name}'. {known} Make one with `foamcgm sample`.")
-        manifest = read_manifest(folder / SET_FILE, SetManifest)
+        manifest = read_set_manifest(folder / SET_FILE)
         if not use_stale and (changes := Freshness(workspace).set_changes(manifest.inputs)):
             raise FoamcgmError(
                 f"the set '{name}' is stale: {listed(changes)} changed since it was sampled. Undo "
-                "the change, sample again, or pass --use-stale to use it as it is."
+                f"the change, or sample again.{way_out}"
             )
         arrays = load_arrays(folder / "designs.safetensors")
         columns = iter(arrays["table"].T)
         parameters = {key: next(columns) for key in manifest.parameters}
         variables = {key: next(columns) for key in manifest.variables}
+        declared = workspace.settings.parameters
+        later = [key for key in declared if key not in parameters]
+        if later:
+            own = own_values(workspace)
+            parameters |= {key: np.full(manifest.count, own[key]) for key in later}
+            parameters = {key: parameters[key] for key in declared} | parameters
+        assumed = tuple(parameters if name == BASELINE else later)
         designs = Designs(manifest.count, parameters, variables=variables)
         if "moving" in arrays:
             basis = ShapeBasis(arrays["moving"], arrays["functions"])
             designs = Designs(designs.count, parameters, basis, arrays["coefficients"], variables)
-        return cls(name, designs, manifest.patches, manifest.request, manifest.inputs)
+        return cls(name, designs, manifest.patches, manifest.request, manifest.inputs, assumed)
 
     def numbers(self, only: Sequence[str | int] = ()) -> list[int]:
         """From words such as 7, 0007, 3-5 or 1,4; all designs if there are none."""
@@ -136,6 +153,11 @@ class DesignSet:
 
 def identity_of(request: Request, inputs: Fingerprint) -> str:
     return store.digest(json.dumps([as_stored(request), inputs], sort_keys=True))
+
+
+def refuse_baseline(name: str) -> None:
+    if name == BASELINE:
+        raise FoamcgmError(f"'{BASELINE}' is the case as it is. Give the set another name.")
 
 
 def set_folder(workspace: Workspace, name: str) -> Path:
@@ -174,21 +196,28 @@ def save_set(
                 )
             if in_the_queue(workspace, name):
                 raise FoamcgmError(f"'{name}' has jobs in the queue. Cancel them first.")
+        owners = set() if folder.is_dir() else records.sets_with_results(workspace, name)
+        is_mended = owners == {identity_of(request, inputs)}  # its folder was damaged
+        if owners and not (is_mended or overwrite):
+            raise FoamcgmError(
+                f"'{name}' has runs of a set made with other options or settings. Repeat the "
+                "command that made it, choose another --name, or pass --overwrite to delete them."
+            )
         design_set = DesignSet(name, make(), patches, request, inputs)
         with store.new_folder(folder) as partial:
             design_set.save(partial)
-            for results in ("snapshots", "runs", "predictions", "jobs"):
+            for results in () if is_mended else RESULTS:
                 store.remove(workspace.folder / results / name)
             latest.record(workspace.folder, "designs", name)
     return design_set
 
 
 def baseline_set(workspace: Workspace) -> DesignSet:
-    own = parameters.values_in(workspace.case, workspace.settings.parameters)
+    own = own_values(workspace)
     designs = Designs(1, {name: np.array([value]) for name, value in own.items()})
     folder = set_folder(workspace, BASELINE)
     # It follows the case, and its run says for itself when it is stale.
-    design_set = DesignSet(BASELINE, designs, [], Request(origin=NO_SHAPE), {})
+    design_set = DesignSet(BASELINE, designs, [], Request(origin=NO_SHAPE), {}, tuple(own))
     with store.lock(workspace.folder, "designs", BASELINE), store.new_folder(folder) as partial:
         design_set.save(partial)
     return design_set
@@ -198,7 +227,8 @@ def write_outputs(workspace: Workspace, design_set: DesignSet) -> None:
     """outputs.csv: the parameters and outputs of every finished run, for a spreadsheet."""
     found = records.read_records(workspace, design_set.name)
     done = {number: record.outputs for number, record in found.items() if record.done}
-    columns = design_set.designs.take(list(done)).parameters | {
+    designs = design_set.designs.take(list(done))
+    columns = designs.parameters | {
         name: np.array([outputs.get(name, np.nan) for outputs in done.values()])
         for name in workspace.settings.outputs
     }

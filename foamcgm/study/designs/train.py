@@ -150,7 +150,7 @@ def _train_into(
 
 def _usual_set(workspace: Workspace) -> str:
     """`train`, or the only set."""
-    names = [name for name in store.names_in(workspace.folder / "designs") if name != BASELINE]
+    names = [name for name in store.folders_in(workspace.folder / "designs") if name != BASELINE]
     if not names:
         raise FoamcgmError(
             "the study has no shapes to learn from. Make some with `foamcgm sample -n 400`, or "

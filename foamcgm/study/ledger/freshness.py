@@ -1,94 +1,50 @@
-"""What each kind of result consumed, and so whether it still matches the case.
-
-Needs no NumPy, which keeps `status` quick.
-"""
+"""Whether each kind of result still matches the case. Needs no NumPy, so `status` is quick."""
 
 import re
 from functools import cached_property
-from pathlib import Path
 
-from foamcgm.foam.layout import MESH, has_mesh, initial_folder
-from foamcgm.study.ledger.own_mesh import case_has_reference_mesh
-from foamcgm.study.manifests import read_manifest
-from foamcgm.study.manifests.case import REFERENCE_FILE, ReferenceManifest
+from foamcgm.foam.layout import MESH
+from foamcgm.study.ledger import earlier_formats, own_mesh
+from foamcgm.study.ledger.current import current_case
+from foamcgm.study.ledger.inputs import FROM
+from foamcgm.study.manifests import read_set_manifest
 from foamcgm.study.manifests.models import ModelManifest, SurrogateManifest
-from foamcgm.study.manifests.runs import RunInputs
-from foamcgm.study.manifests.sets import SET_FILE, SetManifest
+from foamcgm.study.manifests.runs import RunInputs, RunMarker
+from foamcgm.study.manifests.sets import SET_FILE
 from foamcgm.study.store.fingerprints import Fingerprint, changed
-from foamcgm.study.store.trees import files_under
-from foamcgm.study.workspace import SETTINGS, Workspace
+from foamcgm.study.workspace import Workspace
 
-MESH_FILE = re.compile(r"/(points|faces|owner|neighbour|boundary|\w+Zones)(\.gz)?$")
-# Meshing fills these and Allclean empties them, so runs take them from the reference.
-GEOMETRY = re.compile(r"/(polyMesh|faMesh|triSurface|geometry|extendedFeatureEdgeMesh)[^/]*/")
-MESHING_DICTIONARY = re.compile(r"Mesh\w*Dict|meshQuality|topoSet|createPatch|Baffles|Feature")
+# A stored design is what it is, whatever bounds later ones are drawn within.
+BOUNDS = re.compile(r"shape/(amplitude|weights)|parameters/.*/(range|scale)", re.I)
+# With other values of these, a design's numbers would mean something else.
+BINDING = re.compile(r"shape/patches|parameters/.*/(file|entry|component)", re.I)
 
 
 class Freshness:
     def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
-        self.reference_folder = workspace.folder / "reference"
+        self.workspace, self.current = workspace, current_case(workspace)
+        self._solve_changes: dict[tuple[object, ...], list[str]] = {}
 
     @cached_property
-    def reference(self) -> ReferenceManifest | None:
-        path = self.reference_folder / REFERENCE_FILE
-        return read_manifest(path, ReferenceManifest) if path.is_file() else None
-
-    def mesh_stamps(self) -> dict[str, list[int]]:
-        """Sizes and times of the case's own mesh files. While they hold, nothing is read."""
-        files = filter(MESH_FILE.search, files_under(self.workspace.case, MESH))
-        stats = {file: (self.workspace.case / file).stat() for file in files}
-        return {file: [stat.st_size, stat.st_mtime_ns] for file, stat in stats.items()}
-
-    def meshing_inputs(self, files: list[str]) -> Fingerprint:
-        return self.workspace.settings_inputs("steps/mesh") | self.workspace.file_inputs(files)
-
     def reference_changes(self) -> list[str]:
-        if self.reference is None:
+        current, preparation = self.current, self.current.preparation
+        if current.reference is None:
             return []
-        if not self.reference.copied:
-            return changed(self.reference.inputs, self.meshing_inputs(self.reference.files))
-        if not has_mesh(self.workspace.case) or self.mesh_stamps() == self.reference.stamps:
-            return []
-
-        return [] if case_has_reference_mesh(self.workspace) else [MESH]
-
-    @cached_property
-    def case_files(self) -> dict[str, Path]:
-        """Each file of a run, and where it is copied from."""
-        case, carried = self.workspace.case, self.reference.carried if self.reference else []
-        files = {
-            file: case / file
-            for top in ("system", "constant")
-            for file in files_under(case, top)
-            if file != SETTINGS and not GEOMETRY.search(file)
-        }
-        if initial := initial_folder(case):
-            for file in files_under(initial, "."):
-                if not file.startswith(("polyMesh/", "uniform/time")):
-                    files[f"{self.start_name}/{file}"] = initial / file
-        steps = " ".join(self.workspace.settings_inputs("steps/solve", "steps/warm").values())
-        copied = " ".join(self.workspace.settings_inputs("steps/copy").values())
-        for name in re.findall(r"\./([\w.+-]+)", steps) + re.findall(r'[^\s"()]+', copied):
-            files |= {file: case / file for file in files_under(case, name)}
-        return files | {file: self.reference_folder / file for file in carried}
+        if preparation is None:
+            return earlier_formats.mesh_changes(current)
+        if current.own_mesh_is_touched and not own_mesh.case_has_reference_mesh(self.workspace):
+            return [MESH]
+        if preparation.refused and preparation.refused == current.state_of(preparation):
+            return self.script_changes or [MESH]
+        if preparation.own_mesh and not own_mesh.stamps(current.case):
+            return current.script_changes(preparation.spare_inputs)
+        return current.script_changes(preparation.inputs, only=preparation.mesh_inputs)
 
     @cached_property
-    def start_name(self) -> str:
-        """The time folder that a run starts from."""
-        initial = initial_folder(self.workspace.case)
-        return "0" if initial is None or initial.name.startswith("0.or") else initial.name
-
-    @cached_property
-    def solve_inputs(self) -> Fingerprint:
-        own = (
-            source.relative_to(self.workspace.case).as_posix()
-            for file, source in self.case_files.items()
-            if not source.is_relative_to(self.reference_folder)
-            and not MESHING_DICTIONARY.search(file)
-        )
-        settings = ("steps/solve", "steps/warm", "morph/radius", "run/start")
-        return self.workspace.settings_inputs(*settings) | self.workspace.file_inputs(own)
+    def script_changes(self) -> list[str]:
+        """What the steps may have changed with. Only running the script again can tell."""
+        preparation = self.current.preparation
+        return self.current.script_changes(preparation.inputs) if preparation else []
 
     @cached_property
     def collect_inputs(self) -> Fingerprint:
@@ -102,22 +58,88 @@ class Freshness:
         return self.workspace.settings_inputs("shape", "parameters")
 
     def set_changes(self, inputs: Fingerprint) -> list[str]:
-        """The case as it is has no inputs: it follows the settings."""
-        return changed(inputs, self.set_inputs()) if inputs else []
+        """In what a set's designs are not such as the settings now ask for."""
+        return [key for key in self.settings_changes(inputs) if not BOUNDS.fullmatch(key)]
+
+    def binding_changes(self, inputs: Fingerprint) -> list[str]:
+        """In what a set's runs can no longer be learnt from."""
+        return list(filter(BINDING.fullmatch, self.settings_changes(inputs)))
+
+    def settings_changes(self, inputs: Fingerprint) -> list[str]:
+        """A parameter or a shape that came later was, in these designs, as the case has it."""
+        known = set(map(_subject, inputs))
+        return [key for key in changed(inputs, self.set_inputs()) if _subject(key) in known]
+
+    def solve_changes(self, then: Fingerprint, identity: str = "") -> list[str]:
+        """`identity` is that of the run's set."""
+        key = (identity, *then.items())
+        if key not in self._solve_changes:
+            if earlier_formats.is_earlier(then):
+                changes = earlier_formats.solve_changes(self.current, then)
+                changes += earlier_formats.touched(self.current, identity)
+            else:
+                changes = self.current.solve_changes(then)
+            judged = {key.rpartition(FROM)[2] for key in then}
+            changes += [name for name in self.script_changes if name not in judged]
+            preparation = self.current.preparation
+            if preparation and preparation.fault and preparation.complete:
+                changes.append("steps")
+            self._solve_changes[key] = sorted(set(changes))
+        return self._solve_changes[key]
+
+    def collect_changes(self, then: Fingerprint) -> list[str]:
+        """An output or a field that is no longer asked for changes nothing."""
+        now = self.collect_inputs
+        wanted = set(map(_subject, now))
+        changes = [
+            key
+            for key in changed(then, now)
+            if not (key.lower().startswith("outputs/") and _subject(key) not in wanted)
+            and not (
+                key.lower() == "fields"
+                and _words(now.get(key)) <= _words(then.get(key))
+                and key in now
+            )
+        ]
+        if changes:
+            self.workspace.settings  # noqa: B018 (a misspelt key is an error, and no change)
+        return changes
 
     def run_changes(self, record: RunInputs) -> list[str]:
-        solving = changed(record.solve_inputs, self.solve_inputs)
-        return solving + changed(record.collect_inputs, self.collect_inputs)
+        identity = record.set if isinstance(record, RunMarker) else ""
+        solving = self.solve_changes(record.solve_inputs, identity)
+        return solving + self.collect_changes(record.collect_inputs)
 
     def model_changes(self, model: ModelManifest) -> list[str]:
         """A model repeats the inputs of what it learnt from."""
-        changes = set(self.set_changes(model.inputs))
         if isinstance(model, SurrogateManifest):
-            changes.update(key for record in model.records for key in self.run_changes(record))
+            changes = set(self.binding_changes(model.inputs))
+            if model.domain.variables:  # which stand for other shapes once any of this changes
+                changes.update(filter(_is_of_shape, self.settings_changes(model.inputs)))
+            for record in model.records:
+                changes.update(self.collect_changes(record.collect_inputs))
+                for identity in model.sets.values():
+                    changes.update(self.solve_changes(record.solve_inputs, identity))
+            changes.update(self.reference_changes)
         else:  # a generator knows of shapes only
-            changes = {key for key in changes if not key.lower().startswith("parameters")}
+            changes = set(filter(_is_of_shape, self.set_changes(model.inputs)))
         for name, identity in model.sets.items():
             path = self.workspace.folder / "designs" / name / SET_FILE
-            if path.is_file() and read_manifest(path, SetManifest).identity != identity:
+            if path.is_file() and read_set_manifest(path).identity != identity:
                 changes.add(f"set {name}")
         return sorted(changes)
+
+
+def _subject(key: str) -> str:
+    """parameters/NAME or outputs/NAME; else the top key."""
+    top, _, rest = key.partition("/")
+    named = top.lower() in ("parameters", "outputs")
+    return f"{top.lower()}/{rest.rpartition('/')[0]}" if named else top.lower()
+
+
+def _is_of_shape(key: str) -> bool:
+    return _subject(key) == "shape"
+
+
+def _words(text: str | None) -> set[str]:
+    return set((text or "").split()) | {"(", ")"}

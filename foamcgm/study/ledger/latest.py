@@ -24,11 +24,15 @@ def in_order(study: Path, kind: Kind) -> list[str]:
     return [name for name in order.get(kind, []) if (study / kind / name).is_dir()]
 
 
-def record(study: Path, kind: Kind, name: str) -> None:
-    """Call it just before the folder appears: a name without a folder does no harm."""
+def record(study: Path, kind: Kind, name: str, first: bool = False) -> None:
+    """Call it just before the folder appears: a name without a folder does no harm.
+
+    With `first` it is never taken for the latest.
+    """
     with store.lock(study, "latest"):
         order = _completed(study, _read(study))
-        order[kind] = [*(other for other in order.get(kind, []) if other != name), name]
+        others = [other for other in order.get(kind, []) if other != name]
+        order[kind] = [name, *others] if first else [*others, name]
         _write(study, order)
 
 

@@ -48,8 +48,8 @@ def claim(study: Path, name: str, surrogate: bool) -> Path:
     return model_folder(study, name)
 
 
-def find_surrogate(workspace: Workspace, name: str | None, use_stale: bool) -> Path:
-    """By default, the one fitted last."""
+def find_surrogate(workspace: Workspace, name: str | None, use_stale: bool | None) -> Path:
+    """By default, the one fitted last. `use_stale` is None for a command without that option."""
     known = surrogate_names(workspace.folder)
     if not known:
         raise FoamcgmError("the study has no surrogate. Fit one with `foamcgm fit`.")
@@ -60,7 +60,8 @@ def find_surrogate(workspace: Workspace, name: str | None, use_stale: bool) -> P
     if changes and not use_stale:
         raise FoamcgmError(
             f"the surrogate '{folder.name}' is stale: {listed(changes)} changed since its runs. "
-            "Undo the change, run and fit again, or pass --use-stale."
+            "Undo the change, or run and fit again."
+            + ("" if use_stale is None else " Or pass --use-stale.")
         )
     return folder
 

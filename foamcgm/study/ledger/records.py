@@ -13,7 +13,17 @@ from foamcgm.study.results import Run
 from foamcgm.study.results.runs import DONE
 from foamcgm.study.workspace import Workspace
 
+RESULTS = (
+    "snapshots",
+    "runs",
+    "predictions",
+    "jobs",
+    "earlier/snapshots",
+    "earlier/runs",
+)  # of sets
 RECORD = "run.json"
+MARKER = ".foamcgm.json"  # in a run's folder, while no step of ours is at work there
+BEGUN = ".foamcgm-begun.json"  # the same, while our steps are at work
 
 
 def run_folder(workspace: Workspace, name: str, number: int) -> Path:
@@ -31,8 +41,18 @@ def read_record(workspace: Workspace, name: str, number: int) -> RunRecord | Non
 
 def read_records(workspace: Workspace, name: str) -> dict[int, RunRecord]:
     folder = workspace.folder / "snapshots" / name
-    ids = filter(str.isdecimal, store.names_in(folder))
+    ids = filter(str.isdecimal, store.folders_in(folder))
     return {int(id_): read_manifest(f"{folder}/{id_}/{RECORD}", RunRecord) for id_ in ids}
+
+
+def sets_with_results(workspace: Workspace, name: str) -> set[str]:
+    """The identities of the sets whose runs lie under this name."""
+    markers = (workspace.folder / "runs" / name).glob(f"*/{MARKER}")
+    found = [
+        *read_records(workspace, name).values(),
+        *(read_manifest(m, RunMarker) for m in markers),
+    ]
+    return {one.set for one in found}
 
 
 def write_record(

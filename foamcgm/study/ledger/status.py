@@ -7,13 +7,12 @@ from foamcgm.study import store
 from foamcgm.study.ledger import records
 from foamcgm.study.ledger.freshness import Freshness
 from foamcgm.study.ledger.jobs import in_the_queue
-from foamcgm.study.manifests import read_manifest, read_model_manifest
+from foamcgm.study.manifests import read_manifest, read_model_manifest, read_set_manifest
 from foamcgm.study.manifests.models import ModelManifest
 from foamcgm.study.manifests.sets import (
     PREDICTIONS_FILE,
     SET_FILE,
     PredictionsManifest,
-    SetManifest,
 )
 from foamcgm.study.results.runs import DONE
 from foamcgm.study.results.status import ModelStatus, SetStatus, Status
@@ -25,13 +24,14 @@ def status(workspace: Workspace) -> Status:
     workspace.dictionary  # noqa: B018 (a case without settings is told to run init)
     models = {
         name: read_model_manifest(folder / "models" / name)
-        for name in store.names_in(folder / "models")
+        for name in store.folders_in(folder / "models")
     }
-    sets = [_set_status(freshness, name, models) for name in store.names_in(folder / "designs")]
+    sets = [_set_status(freshness, name, models) for name in store.folders_in(folder / "designs")]
+    reference = freshness.current.reference
     return Status(
         workspace.case,
-        freshness.reference.cells if freshness.reference else None,
-        freshness.reference_changes(),
+        reference.cells if reference else None,
+        freshness.reference_changes,
         sets,
         [
             ModelStatus(name, model.kind, model.summary, freshness.model_changes(model))
@@ -42,7 +42,7 @@ def status(workspace: Workspace) -> Status:
 
 def _set_status(freshness: Freshness, name: str, models: Mapping[str, ModelManifest]) -> SetStatus:
     workspace = freshness.workspace
-    manifest = read_manifest(workspace.folder / "designs" / name / SET_FILE, SetManifest)
+    manifest = read_set_manifest(workspace.folder / "designs" / name / SET_FILE)
     found = records.read_records(workspace, name)
     states: Counter[str] = Counter()
     failures, run_changes = [], set()
@@ -54,7 +54,7 @@ def _set_status(freshness: Freshness, name: str, models: Mapping[str, ModelManif
             changes = freshness.run_changes(record)
             run_changes.update(changes)
             states["stale" if changes else DONE] += 1
-    begun = filter(str.isdecimal, store.names_in(workspace.folder / "runs" / name))
+    begun = filter(str.isdecimal, store.folders_in(workspace.folder / "runs" / name))
     here = {int(id_) for id_ in begun if int(id_) not in found and is_running(workspace, name, id_)}
     running = len(here | (in_the_queue(workspace, name) - found.keys()))
     predictions = workspace.folder / "predictions" / name
@@ -81,10 +81,4 @@ def _set_status(freshness: Freshness, name: str, models: Mapping[str, ModelManif
 
 
 def is_running(workspace: Workspace, name: str, id_: str) -> bool:
-    from filelock import Timeout
-
-    try:
-        with store.lock(workspace.folder, "runs", name, id_).acquire(timeout=0):
-            return False
-    except Timeout:
-        return True
+    return store.is_locked(workspace.folder / "locks/runs" / name / f"{id_}.lock")

@@ -19,9 +19,11 @@ from foamcgm.study.manifests.models import (
     GeneratorManifest,
     SurrogateManifest,
 )
+from foamcgm.study.manifests.sets import SetManifest
 
 T = TypeVar("T")
 REMOVE_FOLDER = "Remove its folder."
+SAMPLE_AGAIN = "Remove its folder, and repeat the command that made the set; its runs are kept."
 # From the parser, a migration, the decoder, or a record's own checks.
 DAMAGE = (ValueError, KeyError, TypeError, AttributeError, msgspec.ValidationError, FoamcgmError)
 
@@ -63,3 +65,7 @@ def _read(path: Path | str, kind_of: Callable[[Stored], type[T]], advice: str) -
         f"{shown(Path(path))} has format {version}, and this foamcgm reads up to {store.FORMAT}. "
         "Upgrade foamcgm."
     )
+
+
+def read_set_manifest(path: Path) -> SetManifest:
+    return read_manifest(path, SetManifest, SAMPLE_AGAIN)

@@ -48,4 +48,5 @@ def _surrogate_from_1(model: Stored) -> None:
 # By the format that they start from. A kind that is not listed did not change.
 MIGRATIONS: dict[int, dict[type, Callable[[Stored], None]]] = {
     1: {RunMarker: _marker_from_1, SurrogateManifest: _surrogate_from_1},
+    2: {},  # the fingerprints of its runs are judged in ledger/earlier_formats.py
 }

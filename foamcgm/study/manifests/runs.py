@@ -63,6 +63,7 @@ class Job:
     runner: str
     numbers: list[int]
     options: RunOptions
+    frozen: str | None = None  # the key of the case that its runs are cloned from
     id: str | None = None  # the scheduler's
 
     def path(self, folder: Path, suffix: str = ".json") -> Path:

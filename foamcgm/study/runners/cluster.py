@@ -58,7 +58,9 @@ class Queue:
             campaign.design_set.name,
         )
         options = replace(campaign.options, retry_failed=False)
-        self.campaign = Campaign(campaign.reference, campaign.design_set, options, campaign.starts)
+        self.campaign = Campaign(
+            campaign.reference, campaign.design_set, options, campaign.starts, campaign.frozen
+        )
         self.settings = self.workspace.settings.cluster
         self.folder = job_records.job_folder(self.workspace, self.name)
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -96,7 +98,13 @@ class Queue:
 
     def _record(self, numbers: list[int]) -> Job:
         key = f"{store.design_id(numbers[0])}-{uuid.uuid4().hex[:6]}"
-        job = Job(key=key, runner=self.runner, numbers=numbers, options=self.campaign.options)
+        job = Job(
+            key=key,
+            runner=self.runner,
+            numbers=numbers,
+            options=self.campaign.options,
+            frozen=self.campaign.frozen.key if self.campaign.frozen else None,
+        )
         script = job.path(self.folder, ".sh")
         work = shlex.join([*AGENT, "work", str(self.workspace.case), self.name, key])
         lines = ["#!/bin/bash", "exec 2>&1", *self.settings.setup, f"exec {work}", ""]

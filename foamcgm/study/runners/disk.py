@@ -6,10 +6,10 @@ from pathlib import Path
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam.fields import FIELD_CLASS, internal_size, split_class
 from foamcgm.foam.files import open_data
+from foamcgm.foam.inputs.trees import size_of
 from foamcgm.foam.lists import WIDTHS
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.ledger import records
-from foamcgm.study.store.trees import size_of
 
 
 def refuse_if_too_large(reference: Reference, name: str, runs: int, solving: bool) -> None:
@@ -30,13 +30,13 @@ def bytes_per_run(reference: Reference, name: str, solving: bool) -> int:
         case = records.run_folder(workspace, name, number)
         if record.done and case.is_dir():
             return size_of(case) + size_of(records.snapshot_folder(workspace, name, number))
-    files = reference.freshness.case_files
+    files = reference.current.layout | reference.core
     prepared = sum(source.stat().st_size for source in files.values())
     if not solving:
         return prepared
     values = internal_size(reference.mesh, "surface")  # the flux
     for file, source in files.items():
-        if file.startswith(f"{reference.freshness.start_name}/") and file.count("/") == 1:
+        if file.startswith(f"{reference.current.start}/") and file.count("/") == 1:
             values += _values_in(reference, source)
     return prepared + 8 * values * (_times_written(reference) + 1)
 
@@ -59,6 +59,6 @@ def _times_written(reference: Reference) -> int:
     by = control.entries.text("writeControl", "timeStep")
     if control.steady or not (end and step and interval) or by in ("cpuTime", "clockTime"):
         return 1
-    span = end - float(reference.freshness.start_name)
+    span = end - float(reference.current.start)
     times = max(int(span / (interval * step if by == "timeStep" else interval)), 1)
     return min(times, int(control.number("purgeWrite") or times))

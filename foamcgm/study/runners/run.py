@@ -13,6 +13,7 @@ from foamcgm.study.options import RunOptions
 from foamcgm.study.results.runs import DONE, Detached, Runs
 from foamcgm.study.runners import Runner
 from foamcgm.study.runners.disk import refuse_if_too_large
+from foamcgm.study.runs.proofs import ensure_frozen
 from foamcgm.study.runs.starts import Start, WarmStart
 from foamcgm.study.workspace import Workspace
 
@@ -21,11 +22,15 @@ def run(workspace: Workspace, options: RunOptions) -> Runs:
     reference, design_set = _open(workspace, options)
     launch: Runner = plugins.load("runner", options.runner)
     name = design_set.name
-    campaign = Campaign(reference, design_set, options, starts_of(reference, design_set, options))
+    starts = starts_of(reference, design_set, options)
+    campaign = Campaign(reference, design_set, options, starts)
     settled = {number: campaign.settled(number) for number in design_set.numbers(options.only)}
     runs = {run.id: run for run in settled.values() if run}
     todo = [number for number, run in settled.items() if run is None]
     if todo and not options.collect_only:
+        frozen = ensure_frozen(workspace)
+        reference = ensure_reference(workspace)
+        campaign = Campaign(reference, design_set, options, starts, frozen)
         fresh = sum(not campaign.run_folder(number).exists() for number in todo)
         refuse_if_too_large(reference, name, fresh, solving=not options.prepare_only)
         if any(isinstance(start, WarmStart) for start in campaign.starts):
@@ -44,7 +49,7 @@ def run(workspace: Workspace, options: RunOptions) -> Runs:
 def starts_of(reference: Reference, design_set: DesignSet, options: RunOptions) -> list[Start]:
     starts: list[Start] = []
     if reference.workspace.settings.warm and design_set.name != BASELINE:
-        starts.append(WarmStart(reference, design_set))
+        starts.append(WarmStart(reference.workspace))
     if options.from_prediction:
         # Only a run that asks for it pays for importing the surrogates.
         from foamcgm.study.surrogates.predicted_start import PredictedStart

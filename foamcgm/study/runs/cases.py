@@ -1,44 +1,43 @@
 """Writes the ordinary OpenFOAM case of a design, for a run or a prediction."""
 
-import re
-import tempfile
-from collections.abc import Mapping
-from dataclasses import replace
+import json
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from foamcgm.errors import FoamcgmError
 from foamcgm.foam import control
-from foamcgm.foam.expansion import read_text
-from foamcgm.foam.fields import Condition, Field, Values, conditions_in, entries_in, values_of
-from foamcgm.foam.files import open_data
-from foamcgm.foam.layout import MESH, existing
+from foamcgm.foam.fields import Field
+from foamcgm.foam.inputs.case_files import CaseFiles
+from foamcgm.foam.inputs.trees import copy_files
+from foamcgm.foam.layout import MESH
 from foamcgm.foam.mesh import write_points
 from foamcgm.geometry.morph import Morph
 from foamcgm.geometry.quality import QualityGate
 from foamcgm.numerics.arrays import Array
 from foamcgm.study.case import parameters
+from foamcgm.study.case.frozen import Frozen
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.designs.sets import DesignSet
-from foamcgm.study.store.trees import copy_files
+from foamcgm.study.ledger.current import STEPS, with_values
+from foamcgm.study.ledger.inputs import Reads
+from foamcgm.study.manifests.runs import RunMarker
+from foamcgm.study.runs import conditions
 
-MOST_HANDWRITTEN = 1 << 18  # bytes; a larger field file is a solver's, and includes nothing
-
-# Exact, quick to read, and sure to start from the fields that are there.
-OVERRIDES = {
-    "startFrom": "latestTime",
-    "stopAt": "endTime",
-    "writeFormat": "binary",
-    "writePrecision": 12,
-}
+# Exact, and quick to read.
+OVERRIDES = {"stopAt": "endTime", "writeFormat": "binary", "writePrecision": 12}
+FROM_LATEST = {"startFrom": "latestTime"}
+EVERY_STEP = "executeControl timeStep; executeInterval 1; writeControl timeStep; writeInterval 1;"
 
 
 class CaseWriter:
-    def __init__(self, reference: Reference, design_set: DesignSet) -> None:
+    def __init__(
+        self, reference: Reference, design_set: DesignSet, frozen: Frozen | None = None
+    ) -> None:
+        """Without a frozen case, from the case as it is now."""
         self.reference, self.design_set, self.workspace = reference, design_set, reference.workspace
-        self.start = reference.freshness.start_name
-        self._refuse_parameters_without_effect()
+        self._frozen = frozen
+        self.start = frozen.manifest.start if frozen else reference.current.start
 
     @cached_property
     def shapes(self) -> Shapes:
@@ -59,79 +58,79 @@ class CaseWriter:
             return points
         return self.morph.apply(points, self.design_set.designs.coefficients[number])
 
+    def files_at(self, values: Mapping[str, float]) -> CaseFiles:
+        current, frozen = self.reference.current, self._frozen
+        files, twins = (
+            (frozen.files, frozen.manifest.twins) if frozen else (current.files, current.twins)
+        )
+        numbers = parameters.numbers_of(self.workspace.settings.parameters, values)
+        return with_values(files, numbers, self.start, twins)
+
     def write(self, folder: Path, number: int, points: Array) -> None:
-        files = self.reference.freshness.case_files
-        copy_files({f: s for f, s in files.items() if not f.startswith(f"{MESH}/points")}, folder)
+        """A case that is ready for its solver."""
+        self.write_inputs(folder, number, points)
+        self.steer(folder)
+
+    def write_inputs(self, folder: Path, number: int, points: Array) -> None:
+        """As the first step finds them."""
+        values = self.design_set.designs.values(number)
+        self.files_at({name: values[name] for name in self.design_set.varied}).write(folder)
+        core = self.reference.core
+        copy_files({name: path for name, path in core.items() if "/points" not in name}, folder)
         write_points(folder / MESH, points)
-        self._apply(folder, self.design_set.designs.values(number))
+        (folder / "case.foam").touch()
+
+    def steer(self, folder: Path) -> None:
+        """Makes the solver write what is collected. Earlier steps run as the case has them."""
         own, start = control.Control.of(folder), float(self.start)
         # A window takes the times as the case writes them, and needs them all kept.
         keep = self.workspace.settings.window and own.writes_often(start)
-        writing = {"purgeWrite": 0} if keep else own.writing_at_end(start)
-        control.override(folder, {**OVERRIDES, **writing})
-        (folder / "case.foam").touch()
+        entries = OVERRIDES | ({"purgeWrite": 0} if keep else own.writing_at_end(start))
+        proof = self._frozen and self._frozen.manifest.proof
+        if not proof or len(proof.solving) < 2:  # else the case says where each stage starts
+            entries |= FROM_LATEST
+        control.override(folder, entries | (at_every_step(proof.every_step) if proof else {}))
 
-    def with_own_conditions(
+    def to_show(
         self, field: Field, name: str, solved_at: Mapping[str, float], number: int
     ) -> Field:
         """A field from a run with other parameter values, given this design's boundary values."""
         values = self.design_set.designs.values(number)
-        if not self._parameters_reach_fields:
+        if not values:
             return field
-        theirs, ours = self._conditions(name, solved_at), self._conditions(name, values)
-        conditions = {patch: dict(condition) for patch, condition in field.conditions.items()}
-        sizes = {patch.name: patch.size for patch in self.reference.mesh.valued_patches}
-        for patch in ours.keys() & sizes.keys():
-            for key, text in ours[patch].items():
-                if not isinstance(text, str):
-                    continue
-                if key != "value" and text != theirs[patch].get(key):
-                    conditions[patch][key] = text
-                # Elsewhere than on fixedValue, a value is the solver's result, not an input.
-                elif key == "value" and ours[patch]["type"] == "fixedValue" and "#" not in text:
-                    array = values_of(
-                        text, [], field.value_kind, sizes[patch], f"{name} on {patch}"
-                    )
-                    conditions[patch][key] = Values(field.value_kind, array)
-        return replace(field, conditions=conditions)
+        theirs, ours = self.conditions(name, solved_at), self.conditions(name, values)
+        return conditions.to_show(field, theirs, ours, self.reference.mesh)
 
-    @cached_property
-    def _parameters_reach_fields(self) -> bool:
-        """Directly, or through a file that an initial field includes."""
-        files = [p.file for p in self.workspace.settings.parameters.values()]
-        initial = (
-            read_text(source)
-            for file, source in self.reference.freshness.case_files.items()
-            if file.startswith(f"{self.start}/") and source.stat().st_size < MOST_HANDWRITTEN
+    def to_start_from(self, field: Field, path: Path, solved_at: Mapping[str, float]) -> Field:
+        """Such a field, given the boundary conditions of the initial field at `path`."""
+        name, mesh = f"{path.parent.name}/{path.name}", self.reference.mesh
+        ours = conditions.conditions_of(conditions.on_disk(path.parent), name, mesh)
+        return conditions.to_start_from(field, self.conditions(path.name, solved_at), ours)
+
+    def conditions(self, name: str, values: Mapping[str, float]) -> conditions.Conditions:
+        """In the initial file of a field, at these parameter values."""
+        known = {
+            key: value for key, value in values.items() if key in self.workspace.settings.parameters
+        }
+        return conditions.conditions_of(
+            self.files_at(known), f"{self.start}/{name}", self.reference.mesh
         )
-        included = "".join(line for text in initial for line in re.findall(r"#\w*nclude.*", text))
-        return any(file.startswith("0/") or Path(file).name in included for file in files)
 
-    def _conditions(self, name: str, values: Mapping[str, float]) -> dict[str, Condition]:
-        """The boundary conditions in the initial file of a field, at these parameter values."""
-        files = self.reference.freshness.case_files
-        with tempfile.TemporaryDirectory() as temporary:
-            folder = Path(temporary)
-            wanted = {file: source for file, source in files.items() if "/polyMesh/" not in file}
-            copy_files(wanted, folder)
-            self._apply(folder, values)
-            path = existing(folder / self.start / name)
-            if path is None:
-                return {}
-            return conditions_in(*entries_in(open_data(path)), self.reference.mesh.patches)
 
-    def _apply(self, folder: Path, values: Mapping[str, float]) -> None:
-        parameters.apply(folder, self.start, self.workspace.settings.parameters, values)
+def at_every_step(functions: Sequence[str]) -> dict[str, object]:
+    """Entries of controlDict that make these function objects write a row at each step."""
+    entries = " ".join(f"{name} {{ {EVERY_STEP} }}" for name in functions)
+    return {"functions": f"{{ {entries} }}"} if functions else {}
 
-    def _refuse_parameters_without_effect(self) -> None:
-        """Meshing utilities write fields with their macros expanded."""
-        manifest = self.reference.freshness.reference
-        assert manifest is not None
-        rewritten = [file for file in manifest.files if file.startswith(("0/", "0.or"))]
-        for name, parameter in self.workspace.settings.parameters.items():
-            own = parameter.file in manifest.carried
-            if rewritten and parameter.file.startswith("0/") and not own:
-                raise FoamcgmError(
-                    f"{parameter.place}: meshing rewrites {rewritten[0]} with its macros expanded, "
-                    f"so '{name}' would not reach it. Name the entry in the field's own file."
-                )
+
+def marker_of(reference: Reference, design_set: DesignSet, frozen: Frozen) -> RunMarker:
+    """What the set's runs are made from."""
+    declared = reference.workspace.settings.parameters
+    varied = parameters.numbers_of(declared, dict.fromkeys(design_set.varied, 0))
+    reads = Reads.of(frozen.manifest.proof.inputs)
+    inputs = reference.current.solve_inputs(reads, varied, frozen.files)
+    steps = {STEPS: json.dumps(frozen.manifest.steps)}
+    variables = {
+        key: digest for key, digest in frozen.manifest.proof.inputs.items() if key.startswith("$")
+    }
+    return RunMarker(set=design_set.identity, solve_inputs=inputs | steps | variables)

@@ -1,25 +1,31 @@
 """`import`: takes cases that the user has already solved as a set of finished runs."""
 
+import itertools
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from foamcgm.errors import FoamcgmError, RunFailure, blaming, shown
+from foamcgm.errors import FoamcgmError, RunFailure, blaming, listed, shown
 from foamcgm.foam.layout import MESH, has_mesh
 from foamcgm.foam.mesh import read_mesh, same_points
 from foamcgm.geometry.space import spanning
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
-from foamcgm.study.case import parameters
 from foamcgm.study.case.reference import Reference, ensure_reference
 from foamcgm.study.case.shapes import Shapes
-from foamcgm.study.designs.sets import Designs, save_set, write_outputs
+from foamcgm.study.designs.sets import Designs, refuse_baseline, save_set, write_outputs
 from foamcgm.study.ledger import records
-from foamcgm.study.manifests.runs import RunMarker, Solution
+from foamcgm.study.ledger.earlier import new_snapshot
+from foamcgm.study.ledger.records import RESULTS
+from foamcgm.study.manifests.runs import Solution
 from foamcgm.study.manifests.sets import IMPORTED, Request
 from foamcgm.study.options import ImportOptions
 from foamcgm.study.results.runs import Runs
 from foamcgm.study.runs import snapshots
+from foamcgm.study.runs.cases import marker_of
+from foamcgm.study.runs.other_case import OtherCases
+from foamcgm.study.runs.proofs import ensure_frozen
 from foamcgm.study.workspace import Workspace
 
 
@@ -27,14 +33,31 @@ def import_runs(workspace: Workspace, options: ImportOptions) -> Runs:
     cases, name = [Path(case).resolve() for case in options.cases], options.name
     if not cases:
         raise FoamcgmError("name at least one solved case to import.")
-    reference, settings = ensure_reference(workspace), workspace.settings
-    shapes = Shapes(reference) if settings.shape else None
-    values, moves = [], []
-    for case in cases:
-        points = _points_of(reference, case)
+    refuse_baseline(name)
+    for case, kind in itertools.product(cases, RESULTS):
+        if case.is_relative_to((workspace.folder / kind / name).resolve()):
+            raise FoamcgmError(
+                f"{shown(case)} belongs to the set '{name}', which the import would replace. "
+                "Choose another --name."
+            )
+    frozen, reference, settings = (
+        ensure_frozen(workspace),
+        ensure_reference(workspace),
+        workspace.settings,
+    )
+    shapes, others = Shapes(reference) if settings.shape else None, OtherCases(reference, frozen)
+    values, moves, departures = [], [], []
+    for done, case in enumerate(cases):
+        workspace.progress("Comparing", done, len(cases), "")
+        moves.append(_shape_of(reference, shapes, case, _points_of(reference, case)))
         with blaming(shown(case)):
-            values.append(parameters.values_in(case, settings.parameters))
-        moves.append(_shape_of(reference, shapes, case, points))
+            values.append(others.values_in(case))
+            departures.append(others.differences(case, values[-1]))
+        if departures[-1] and not options.use_stale:
+            raise FoamcgmError(
+                f"{shown(case)} differs from the study's case in {listed(departures[-1])}. Make "
+                "those parameters of the study, or pass --use-stale to import it as a stale run."
+            )
     columns = {key: np.array([row[key] for row in values]) for key in settings.parameters}
     designs = Designs(len(cases), columns)
     if np.any(moves):
@@ -43,10 +66,12 @@ def import_runs(workspace: Workspace, options: ImportOptions) -> Runs:
     request = Request(origin=IMPORTED, given=given, cases=[case.name for case in cases])
     patches = shapes.names if shapes else []
     design_set = save_set(workspace, name, request, lambda: designs, patches, options.overwrite)
-    marker = RunMarker(set=design_set.identity, solve_inputs=reference.freshness.solve_inputs)
+    own = marker_of(reference, design_set, frozen)
     runs = []
     for number, case in enumerate(cases):
-        with store.new_folder(records.snapshot_folder(workspace, name, number)) as partial:
+        other = {line.partition(" ")[0]: "another" for line in departures[number]}
+        marker = replace(own, solve_inputs=own.solve_inputs | other)
+        with new_snapshot(workspace, name, number) as partial:
             outcome: Solution | RunFailure
             try:
                 outcome = snapshots.collect(reference, case, _points_of(reference, case), partial)

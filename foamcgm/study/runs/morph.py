@@ -3,20 +3,27 @@
 import shutil
 from pathlib import Path
 
-from foamcgm.errors import FoamcgmError
+from foamcgm.errors import FoamcgmError, shown
 from foamcgm.foam.decomposed import processor_folders
+from foamcgm.foam.inputs.trees import copy_files
 from foamcgm.foam.layout import MESH, existing, has_mesh
 from foamcgm.foam.mesh import write_points
 from foamcgm.study import store
+from foamcgm.study.case.meshing import mesh_files
 from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.designs.sets import DesignSet
-from foamcgm.study.ledger.own_mesh import MORPHED, case_has_reference_mesh, is_morphed
+from foamcgm.study.ledger.own_mesh import (
+    MORPHED,
+    MORPHED_POINTS,
+    case_has_reference_mesh,
+    has_own_points_kept,
+    is_morphed,
+)
 from foamcgm.study.manifests import read_manifest, write_manifest
 from foamcgm.study.manifests.case import MORPH_FILE, MorphManifest
 from foamcgm.study.options import MorphOptions
 from foamcgm.study.results.setup import Morphed
 from foamcgm.study.runs.cases import CaseWriter
-from foamcgm.study.store.trees import copy_files
 from foamcgm.study.workspace import Workspace
 
 
@@ -40,10 +47,7 @@ def morph(workspace: Workspace, options: MorphOptions) -> Morphed:
     if writer.gate and (fault := writer.gate.judge(points).fault):
         raise FoamcgmError(f"{design} is refused: in the morphed mesh, {fault}.")
     if not has_mesh(workspace.case):
-        files = reference.freshness.case_files.items()
-        copy_files(
-            {file: source for file, source in files if file.startswith(MESH)}, workspace.case
-        )
+        copy_files(mesh_files(reference.folder), workspace.case)
     elif not case_has_reference_mesh(workspace):
         raise FoamcgmError(
             f"{MESH} is not the mesh that the designs were made on. Remove it, and `morph` puts "
@@ -59,9 +63,9 @@ def morph(workspace: Workspace, options: MorphOptions) -> Morphed:
                 shutil.copy2(str(existing(mesh / "points")), partial)
         # The record comes first, so that the new points are never mistaken for the user's.
         write_points(kept / "new", points)
-        digests.append(store.file_digest(kept / "new/points"))
+        digests.append(store.file_digest(kept / MORPHED_POINTS))
         write_manifest(kept / MORPH_FILE, MorphManifest(design=design, digests=digests[-2:]))
-        _replace_points(workspace, kept / "new/points")
+        _replace_points(workspace, kept / MORPHED_POINTS)
     return Morphed(f"{name}/{store.design_id(number)}", mesh, design_set.designs.values(number))
 
 
@@ -69,6 +73,11 @@ def _restore(workspace: Workspace) -> Morphed:
     kept = workspace.folder / MORPHED
     if is_morphed(workspace):
         _replace_points(workspace, next(kept.glob("points*")))
+    elif has_own_points_kept(workspace) and not case_has_reference_mesh(workspace):
+        raise FoamcgmError(
+            f"{MESH} has been changed since it was morphed, so its own points no longer fit. They "
+            f"are kept in {shown(kept)}. Mesh the case again, or put them back by hand."
+        )
     store.remove(kept)
     return Morphed(None, workspace.case / MESH, {})
 

@@ -1,11 +1,14 @@
 """Outputs: from function objects' tables to one number each, and their histories."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, RunFailure, suggest
+from foamcgm.foam.control import Control
+from foamcgm.foam.dictionary import Dictionary
 from foamcgm.foam.tables import NO_VALUE, TimeTable, read_table, table_files
 from foamcgm.numerics.arrays import Array
 from foamcgm.rom.cycles import statistic_of
@@ -17,9 +20,15 @@ Span = tuple[float, float]
 
 
 def read_outputs(
-    case: Path, outputs: Mapping[str, Output | Ratio], span: Span | None = None
+    case: Path,
+    outputs: Mapping[str, Output | Ratio],
+    span: Span | None = None,
+    end: float = -math.inf,
 ) -> tuple[dict[str, float], dict[str, float]]:
-    """The values, and the drift of each that has a history. `span` is that of a time window."""
+    """The values, and the drift of each that has a history. `span` is that of a time window.
+
+    `end` is the last time that the solver wrote.
+    """
     values: dict[str, float] = {}
     drifts = {}
     tables = Tables(case)
@@ -32,12 +41,43 @@ def read_outputs(
         if span and output.statistic != "last":
             values[name], drifts[name] = _over_window(_within(name, table, output, span), output)
             continue
+        if _is_of_the_end(output) and table.times[-1] < end - 1e-5 * abs(end):
+            raise FoamcgmError(
+                f"output {name}: the last row of '{output.function}' is of time "
+                f"{table.times[-1]:g}, and the run ends at {end:g}. Give that function object "
+                "writeControl writeTime, or writeInterval 1."
+            )
         window = output.average if output.average > 1 else round(DRIFT_SHARE * len(table.rows))
         history = output.scale * table.column(output.column, -max(window, 1))
         values[name] = float(history[-output.average :].mean())
         if len(history) > 1:
             drifts[name] = drift(history)
     return values, drifts
+
+
+def _is_of_the_end(output: Output) -> bool:
+    return output.average == 1 and output.statistic == "last"
+
+
+def sparse_functions(own: Control, outputs: Mapping[str, Output | Ratio]) -> list[str]:
+    """The function objects whose last row is an output, and which do not write at each step."""
+    columns = [output for output in outputs.values() if isinstance(output, Output)]
+    averaged = {output.function for output in columns if output.average > 1}  # these count rows
+    functions, sparse = own.entries.section("functions") or Dictionary(), set()
+    for output in filter(_is_of_the_end, columns):
+        entries = functions.section(output.function) or Dictionary()
+        for action in ("execute", "write"):
+            by = entries.text(f"{action}Control", "timeStep")
+            if by in ("writeTime", "outputTime", "onEnd"):
+                is_sparse = output.drift is not None
+            else:  # an adjustable one sets the time step too
+                is_sparse = not by.startswith("adjust") and (
+                    by,
+                    entries.text(f"{action}Interval", "1"),
+                ) != ("timeStep", "1")
+            if is_sparse:
+                sparse.add(output.function)
+    return sorted(sparse - averaged)
 
 
 def read_histories(

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from foamcgm.errors import FoamcgmError
-from foamcgm.foam import scripts
 from foamcgm.foam.decomposed import processor_folders
 from foamcgm.foam.fields import FIELD_CLASS
 from foamcgm.foam.layout import time_folders
 from foamcgm.foam.mesh import Mesh
 from foamcgm.foam.results import Results
+from foamcgm.foam.steps.commands import Step, program_of
 from foamcgm.study import store
 
 
@@ -20,19 +20,23 @@ def latest_time(case: Path) -> float:
     return max(times, default=-math.inf)
 
 
-def remaining_steps(case: Path, mesh: Mesh, steps: Sequence[str], solver: str) -> Sequence[str]:
+def remaining_steps(case: Path, mesh: Mesh, steps: Sequence[Step], solver: str) -> Sequence[Step]:
     """From the solver on; none if the run must start again. Removes a half-written time."""
-    programs = list(map(scripts.program_of, steps))
+    solving = [at for at, step in enumerate(steps) if step.solves]
     results = Results(case, mesh)
     times = results.times
-    if solver not in programs or len(times) < 2:
+    if (
+        len(solving) != 1
+        or program_of(steps[solving[0]].command, solver) != solver
+        or len(times) < 2
+    ):
         return []
     if not _is_whole(results):
         for root in (case, *processor_folders(case)):
             store.remove(root / times[-1])
         if len(times) == 2:
             return []
-    return steps[programs.index(solver) :]
+    return steps[solving[0] :]
 
 
 def _is_whole(results: Results) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from foamcgm.errors import FoamcgmError, NotFinite, RunFailure, shown, suggest
 from foamcgm.foam import verdict
+from foamcgm.foam.control import Control
 from foamcgm.foam.fields import Field, read_field, write_field
 from foamcgm.foam.layout import MESH, existing
 from foamcgm.foam.mesh import Mesh, read_mesh
@@ -25,7 +26,7 @@ START = "start"  # in the baseline's snapshot: the fields that warm runs start f
 
 def collect(reference: Reference, case: Path, points: Array, into: Path) -> Solution:
     """Judge the case and write its arrays."""
-    log = verdict.solver_log(case, reference.workspace.control.application)
+    log = verdict.solver_log(case, reference.current.solver)
     where = shown(log) if log else None
     try:
         return _collect(reference, case, points, into, log)
@@ -42,13 +43,14 @@ def _collect(
     workspace, mesh = reference.workspace, reference.mesh
     settings, results = workspace.settings, Results(case, mesh)
     written = float(results.times[-1]) if results.times else -np.inf
-    start, step = float(reference.freshness.start_name), workspace.control.number("deltaT") or 1
+    own = Control.of(case)  # steps may have changed it
+    start, step = float(reference.current.start), own.number("deltaT") or 1
     steady = verdict.Steady(settings.most_residual, start + verdict.FEWEST_ITERATIONS * step)
     in_window = settings.window is not None and written > start  # its last step need not be written
     residual = None
     if log:
         reached = np.inf if in_window else written
-        residual = verdict.check_solver(log, reached, steady if workspace.control.steady else None)
+        residual = verdict.check_solver(log, reached, steady if own.steady else None)
     if written <= start:
         raise RunFailure("incomplete", "the solver wrote no time after the first.")
     _check_topology(reference, case)
@@ -57,7 +59,7 @@ def _collect(
     names = settings.fields or solved_fields(results, reference)
     moving = _save_fields(results, times, names, points, into)
     span = (float(times[0]), float(times[-1])) if len(times) > 1 else None
-    outputs, drifts = read_outputs(case, settings.outputs, span)
+    outputs, drifts = read_outputs(case, settings.outputs, span, written)
     check_outputs(outputs, drifts, settings.outputs)
     if span:
         save_arrays(read_histories(case, settings.outputs, span), into / HISTORIES)
@@ -106,9 +108,8 @@ def _append(path: Path, values: Array, count: int) -> None:
 
 def solved_fields(results: Results, reference: Reference) -> list[str]:
     """The fields on cells that the solver both reads and writes."""
-    start, last = reference.freshness.start_name, results.times[-1]
-    files = reference.freshness.case_files
-    initial = {file.removesuffix(".gz").removesuffix(".orig") for file in files}
+    start, last = reference.current.start, results.times[-1]
+    initial = {file.removesuffix(".gz").removesuffix(".orig") for file in reference.current.layout}
     return [
         name
         for name in results.names(last)
@@ -117,13 +118,29 @@ def solved_fields(results: Results, reference: Reference) -> list[str]:
 
 
 def save_start(reference: Reference, case: Path, into: Path) -> None:
-    """Keep the last fields whole, with the fluxes, which a warm start is much quicker with."""
+    """Keep the last fields whole, with the fluxes, which a warm start is much quicker with.
+
+    A field that the solver only reads is an input, and each design has its own.
+    """
     results = Results(case, reference.mesh)
-    time, solved = results.times[-1], solved_fields(results, reference)
+    time, start = results.times[-1], reference.current.start
+    fields = {name: results.field(time, name) for name in solved_fields(results, reference)}
+    inputs = {name for name, field in fields.items() if is_as_given(field, results, start, name)}
+    kept = {name: field for name, field in fields.items() if name not in inputs}
+    if not any(fields[name].value_kind == "vector" for name in inputs):
+        fluxes = (n for n in results.names(time) if results.kind(time, n) == "surfaceScalarField")
+        kept |= {name: results.field(time, name) for name in fluxes}
     (into / START).mkdir()
-    for name in results.names(time):
-        if name in solved or results.kind(time, name) == "surfaceScalarField":
-            write_field(into / START / name, results.field(time, name))
+    for name, field in kept.items():
+        write_field(into / START / name, field)
+
+
+def is_as_given(field: Field, results: Results, start: str, name: str) -> bool:
+    try:
+        given = results.field(start, name).internal
+    except FoamcgmError:  # it has an expression, which the solver has evaluated by now
+        return len(field.internal) > 1 and bool(np.all(field.internal == field.internal[0]))
+    return np.allclose(field.internal, given, rtol=1e-5, atol=0)
 
 
 def read_values(snapshot: Path, name: str) -> Array:

@@ -1,7 +1,7 @@
 """The finished runs of some sets, pooled."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +16,7 @@ from foamcgm.study.ledger.freshness import Freshness
 from foamcgm.study.manifests.runs import RunInputs, RunRecord
 from foamcgm.study.results.unsteady import DISPLACEMENT
 from foamcgm.study.runs import snapshots
+from foamcgm.study.settings.settings import Settings
 from foamcgm.study.store.allowance import allow_many_files
 from foamcgm.study.workspace import Workspace
 
@@ -40,7 +41,12 @@ class TrainingData:
         freshness = Freshness(workspace)
         sets, designs, runs, left_out = [], [], [], 0
         for name in dict.fromkeys(names):
-            design_set = DesignSet.load(workspace, name, use_stale)
+            design_set = DesignSet.load(workspace, name)
+            if (changes := freshness.binding_changes(design_set.inputs)) and not use_stale:
+                raise FoamcgmError(
+                    f"the set '{name}' is stale: {listed(changes)} changed since it was sampled. "
+                    "Undo the change, leave the set out, or pass --use-stale."
+                )
             identity = design_set.identity
             done = {
                 number: record
@@ -62,7 +68,8 @@ class TrainingData:
                 designs.append(design_set.designs.take(list(done)))
             for number, record in done.items():
                 folder = records.snapshot_folder(workspace, name, number)
-                runs.append(Solved(f"{name}/{store.design_id(number)}", folder, record))
+                asked = record if use_stale else _as_asked(record, workspace.settings)
+                runs.append(Solved(f"{name}/{store.design_id(number)}", folder, asked))
         if not runs:
             raise FoamcgmError(
                 f"there is no finished run in {listed(names) or 'the study'}. Solve some with "
@@ -114,10 +121,17 @@ class TrainingData:
 
 def solved_sets(workspace: Workspace) -> list[str]:
     """Every set with a finished run, the case as it is last."""
-    names = store.names_in(workspace.folder / "snapshots")
-    names = [name for name in names if store.names_in(workspace.folder / "snapshots" / name)]
+    names = store.folders_in(workspace.folder / "snapshots")
+    names = [name for name in names if store.folders_in(workspace.folder / "snapshots" / name)]
     return sorted(names, key=lambda name: name == BASELINE)
 
 
 def _common(names: Sequence[Collection[str]]) -> list[str]:
     return [name for name in names[0] if all(name in others for others in names)]
+
+
+def _as_asked(record: RunRecord, settings: Settings) -> RunRecord:
+    """Without the outputs and fields that the settings have dropped since."""
+    outputs = {name: value for name, value in record.outputs.items() if name in settings.outputs}
+    fields = [name for name in record.fields if name in (settings.fields or record.fields)]
+    return replace(record, outputs=outputs, fields=fields)

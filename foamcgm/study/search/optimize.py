@@ -1,8 +1,9 @@
 """`optimize`: searches the surrogate, and believes only the solver."""
 
 import math
+import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from foamcgm.numerics.search import non_dominated
 from foamcgm.study import store
 from foamcgm.study.case import parameters
 from foamcgm.study.case.shapes import Shapes
-from foamcgm.study.designs.sets import Designs, DesignSet, save_set
+from foamcgm.study.designs.sets import Designs, DesignSet, save_set, set_folder
 from foamcgm.study.ledger import models, records
 from foamcgm.study.manifests import read_manifest, write_manifest
 from foamcgm.study.manifests.sets import IMPORTED, Request
@@ -89,7 +90,7 @@ def stored_optimizations(workspace: Workspace) -> list[Optimized]:
     root = workspace.folder / FOLDER
     return [
         Optimized(**vars(read_manifest(root / name / MANIFEST, Optimization)), folder=root / name)
-        for name in store.names_in(root)
+        for name in store.folders_in(root)
     ]
 
 
@@ -107,7 +108,7 @@ def _refuse_useless(rounds: Rounds, goal: Goal) -> None:
 
 def _held(rounds: Rounds, goal: Goal) -> dict[str, float]:
     """With a shape to search, parameters are conditions; without, they are the design."""
-    own = parameters.values_in(rounds.workspace.case, rounds.workspace.settings.parameters)
+    own = parameters.own_values(rounds.workspace)
     free = goal.vary or ([] if rounds.source else [key for key in own if key not in goal.values])
     if not (free or rounds.source):
         raise FoamcgmError("every parameter is set and there is no shape, so nothing can change.")
@@ -121,17 +122,39 @@ def _held(rounds: Rounds, goal: Goal) -> dict[str, float]:
 def _control(rounds: Rounds, goal: Goal) -> tuple[str, Confirmed]:
     """The unmorphed shape, through the same steps as a candidate, a warm start included."""
     workspace = rounds.workspace
-    values = parameters.values_in(workspace.case, workspace.settings.parameters) | goal.values
+    values = parameters.own_values(workspace) | goal.values
     designs = Designs(1, {key: np.array([value]) for key, value in values.items()})
     key = store.digest(repr((values, rounds.reference.freshness.set_inputs())))
-    name = f"control-{key[:4]}"
-    save_set(workspace, name, Request(origin=NO_SHAPE, given=key), lambda: designs, [])
+    name = _earlier_control(rounds, values) or f"control-{key[:4]}"
+    if not set_folder(workspace, name).is_dir() or name == f"control-{key[:4]}":
+        save_set(workspace, name, Request(origin=NO_SHAPE, given=key), lambda: designs, [])
     (run,) = rounds.solve(name, redo_stale=True).runs
     if run.state != DONE:
         raise FoamcgmError(f"the unmorphed control run {name}/{run.id} {run.remark}")
     return name, Confirmed(
         f"{name}/{run.id}", run.outputs, values, goal.is_met(run.outputs, run.outputs)
     )
+
+
+def _earlier_control(rounds: Rounds, values: Mapping[str, float]) -> str | None:
+    """One that was solved under other ranges or another lattice is as good."""
+    workspace = rounds.workspace
+    for name in store.folders_in(workspace.folder / "designs"):
+        if re.fullmatch(r"control-[0-9a-f]{4}", name):
+            found = DesignSet.load(workspace, name)
+            is_alike = found.designs.basis is None and found.designs.values(0) == values
+            if is_alike and not rounds.reference.freshness.set_changes(found.inputs):
+                return name
+    return None
+
+
+def _is_allowed(rounds: Rounds, design_set: DesignSet, number: int, free: Iterable[str]) -> bool:
+    """Whether a design of earlier settings is one that the settings allow now."""
+    changes = rounds.reference.freshness.settings_changes(design_set.inputs)
+    if design_set.designs.basis and any(key.lower().startswith("shape/") for key in changes):
+        return False
+    values, declared = design_set.designs.values(number), rounds.workspace.settings.parameters
+    return not changes or all(declared[k].low <= values[k] <= declared[k].high for k in free)
 
 
 def _comparable(
@@ -145,7 +168,12 @@ def _comparable(
             continue
         for number, record in records.read_records(rounds.workspace, name).items():
             values = design_set.designs.values(number)
-            if record.done and all(math.isclose(values[k], v) for k, v in held.items()):
+            is_held = all(math.isclose(values[k], v) for k, v in held.items())
+            if (
+                record.done
+                and is_held
+                and _is_allowed(rounds, design_set, number, values.keys() - held.keys())
+            ):
                 design, outputs = f"{name}/{store.design_id(number)}", record.outputs
                 runs.append(Confirmed(design, outputs, values, goal.is_met(outputs, control)))
     return runs

@@ -23,6 +23,7 @@ def refine(workspace: Workspace, options: RefineOptions) -> Refined:
     target, names = options.target, options.quantities
     with store.lock(workspace.folder, "rounds", PREFIX):
         rounds = open_rounds(workspace, options, PREFIX)
+        rounds.refit([], rounds.model.folder.name)  # if a parameter has been added
         name, history = rounds.model.folder.name, [_state(rounds.model, None, names)]
         # Rounds that an interrupted command chose come first.
         learnt = rounds.model.manifest.sets

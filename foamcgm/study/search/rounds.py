@@ -14,13 +14,12 @@ from foamcgm.study.case.reference import Reference, ensure_reference
 from foamcgm.study.designs.sets import Designs, DesignSet, save_set
 from foamcgm.study.designs.sources import shape_source
 from foamcgm.study.ledger import records
-from foamcgm.study.ledger.models import find_surrogate
 from foamcgm.study.manifests.sets import Request
 from foamcgm.study.options import FFD, NO_SHAPE, RunOptions, SearchOptions
 from foamcgm.study.results.runs import DONE, Runs
 from foamcgm.study.runners.run import run
 from foamcgm.study.surrogates.fit import fit
-from foamcgm.study.surrogates.model import Model
+from foamcgm.study.surrogates.model import Model, open_model
 from foamcgm.study.workspace import Workspace
 
 TAIL = 1e-3  # of each shape variable's distribution, on either side, lies beyond its ends
@@ -99,7 +98,7 @@ class Rounds:
             for number, record in records.read_records(self.workspace, set_name).items()
             if record.done
         ]
-        if set(solved) <= set(manifest.runs):
+        if set(solved) <= set(manifest.runs) and not self.model.assumed:
             return
         on = [*manifest.sets, *added]
         test = [set_name for set_name in manifest.options.test if set_name not in on]
@@ -108,12 +107,12 @@ class Rounds:
 
     def _numbers(self) -> list[int]:
         pattern = re.compile(re.escape(self.prefix) + r"-([1-9]\d*)")
-        names = store.names_in(self.workspace.folder / "designs")
+        names = store.folders_in(self.workspace.folder / "designs")
         return sorted(int(found[1]) for found in map(pattern.fullmatch, names) if found)
 
 
 def open_rounds(workspace: Workspace, options: SearchOptions, prefix: str) -> Rounds:
-    model = Model.load(find_surrogate(workspace, options.model, use_stale=False))
+    model = open_model(workspace, options.model, use_stale=None)
     return Rounds(ensure_reference(workspace), model, options, prefix)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.foam.dictionary import Dictionary, Entry
 
+STEP_KEYS = ("script", "mesh", "solve", "warm", "copy")
 WORD = re.compile(r'"((?:[^"\\]|\\.)*)"|([^\s",]+)', re.S)
 
 

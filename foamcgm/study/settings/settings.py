@@ -7,9 +7,10 @@ from typing import Self
 
 from foamcgm.errors import suggest
 from foamcgm.foam.dictionary import Entry
+from foamcgm.foam.inputs.editing import Slot
 from foamcgm.foam.layout import INITIAL_NAMES
 from foamcgm.study.settings.cluster import ClusterSettings
-from foamcgm.study.settings.section import Section
+from foamcgm.study.settings.section import STEP_KEYS, Section
 from foamcgm.study.settings.shape import ShapeSettings
 from foamcgm.study.settings.window import Window
 
@@ -31,6 +32,10 @@ class Parameter:
     high: float
     logarithmic: bool
     place: str
+
+    @property
+    def slot(self) -> Slot:
+        return Slot(self.file, self.entry, self.component)
 
     @classmethod
     def read(cls, entry: Entry) -> Self:
@@ -86,11 +91,12 @@ class Settings:
     parameters: dict[str, Parameter]
     fields: tuple[str, ...]
     outputs: dict[str, Output | Ratio]
-    steps: dict[str, tuple[str, ...]]  # those of mesh, solve, warm and copy that are given
+    steps: dict[str, tuple[str, ...]]  # those that are given
     time_limit: float | None
     most_residual: float | None
     warm: bool
     ranks: int
+    proves: bool
     cluster: ClusterSettings
     window: Window | None = None  # without one, only the last time is collected
     probes: tuple[tuple[float, ...], ...] = ()
@@ -99,10 +105,12 @@ class Settings:
     def read(cls, file: Entry) -> Self:
         top = Section(file, KEYS)
         morph = top.section("morph", ("radius", "maxNonOrtho", "maxSkewness"))
-        steps = top.section("steps", ("mesh", "solve", "warm", "copy"))
-        run = top.section("run", ("timeLimit", "residual", "start", "ranks"))
+        steps = top.section("steps", STEP_KEYS)
+        run = top.section("run", ("timeLimit", "residual", "start", "ranks", "prove"))
         for name in steps.words("copy"):
             _inside_the_case(steps, "copy", name)
+        if "script" in steps:
+            steps.word("script")
         for name in top.words("fields"):
             if "/" in name or name.startswith("."):
                 raise top.wrong("fields", "names of fields")
@@ -119,6 +127,7 @@ class Settings:
             most_residual=run.optional("residual", math.ulp(0)),
             warm=run.word("start", ("cold", "warm")) == "warm",
             ranks=round(run.optional("ranks", 1, 1e6) or 1),
+            proves=run.word("prove", ("yes", "no")) == "yes",
             cluster=ClusterSettings.read(top),
             window=Window.read(top["window"]) if "window" in top else None,
             probes=_probes(top),

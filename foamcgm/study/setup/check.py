@@ -1,18 +1,22 @@
-"""`check`: tries the largest morphs on the mesh, and the settings on the solver."""
+"""`check`: tries the largest morphs on the mesh, and proves that runs solve the case."""
 
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, listed, shown
 from foamcgm.foam import installation
+from foamcgm.foam.results import Results
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.search import largest_passing
 from foamcgm.study.case import parameters
-from foamcgm.study.case.reference import Reference, ensure_reference
+from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.shapes import Shapes
+from foamcgm.study.case.trial import Trial
 from foamcgm.study.designs.sources import FfdSource
+from foamcgm.study.manifests import write_manifest
+from foamcgm.study.manifests.case import PROOF_FILE
 from foamcgm.study.results.setup import Checked, ShapeCheck
 from foamcgm.study.runs.outputs import read_outputs
-from foamcgm.study.runs.trial import trial_step
+from foamcgm.study.runs.proofs import Prover, ready_to_solve
 from foamcgm.study.views.shape_pictures import write_check
 from foamcgm.study.workspace import Workspace
 
@@ -21,7 +25,7 @@ EXTREMES = 12
 
 def check(workspace: Workspace) -> Checked:
     reference, settings = ensure_reference(workspace), workspace.settings
-    values = parameters.values_in(workspace.case, settings.parameters)
+    values = parameters.own_values(workspace)
     shape, problems, notes = None, [], []
     if settings.shape:
         shapes = Shapes(reference)
@@ -40,24 +44,41 @@ def check(workspace: Workspace) -> Checked:
         notes.append("There is no OpenFOAM here, so the solver was not tried.")
     else:
         try:
-            notes += _try_solver(reference)
+            notes += _prove(workspace)
         except FoamcgmError as error:
             problems.append(str(error))
     return Checked(reference.mesh.cells.count, shape, values, problems, notes)
 
 
-def _try_solver(reference: Reference) -> list[str]:
-    """Function objects may start late, so what one step lacks is a note and not a problem."""
-    settings, notes = reference.workspace.settings, []
-    with trial_step(reference) as results:
+def _prove(workspace: Workspace) -> list[str]:
+    """Returns what was shown. A failed proof raises."""
+    reference = ready_to_solve(workspace, again=True)
+    current, settings = reference.current, workspace.settings
+    preparation, notes = current.preparation, []
+    assert preparation is not None
+
+    def look_at(cold: Trial) -> None:
+        """Function objects may start late, so what a trial lacks is a note and not a problem."""
+        results = Results(cold.case, reference.mesh)
         written = results.names(results.times[-1])
         if missing := [name for name in settings.fields if name not in written]:
-            notes.append(f"After one step there is no field {listed(missing)}.")
+            notes.append(f"After the first steps there is no field {listed(missing)}.")
         try:
-            read_outputs(results.case, settings.outputs)
+            read_outputs(cold.case, settings.outputs)
         except FoamcgmError as error:
-            notes.append(f"After one step, {error}")
-    return notes
+            notes.append(f"After the first steps, {error}")
+
+    proof = Prover(reference, current.files).prove(look_at)
+    found = [f"Each run does: {'; '.join(current.steps)}"]
+    if not settings.proves:
+        return [*found, "The settings say `prove no`, so the solver was not tried."]
+    write_manifest(current.frozen_folder / PROOF_FILE, proof)
+    if preparation.compared and workspace.script:
+        found.append(f"Its first steps equal those of {workspace.script}.")
+    found += [f"{name} changes {listed(entries)}." for name, entries in proof.effects.items()]
+    if settings.warm:
+        found.append("A warm start has a cold start's boundary conditions and tables.")
+    return found + preparation.notes + notes
 
 
 def extreme_shapes(source: FfdSource) -> Array:

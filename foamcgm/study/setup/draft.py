@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from foamcgm.foam.scripts import Plan
 from foamcgm.geometry.lattice import Box
+from foamcgm.study.manifests.case import Preparation
 from foamcgm.study.settings.settings import Output
 
 TEXT = """\
@@ -39,15 +39,12 @@ outputs
 {outputs}
 }}
 
-steps
-{{
-    // Once, in a copy of the case, and only if the case has no mesh. A script is stopped where it
-    // calls the solver, and what it runs in parallel is run in serial.
-    mesh    {mesh};
-
-    // For each design, in a copy with the morphed mesh and fresh initial fields.{left_out}
-    solve   {solve};{copy}
-}}
+// {source}
+// Steps that are written here take their place; see `steps` in the manual.
+// steps
+// {{
+//     solve   {solve};
+// }}
 
 run
 {{
@@ -81,11 +78,6 @@ shape
     preserve    (volume);
 }}"""
 
-COPY = """
-
-    // What a run needs besides system, constant and the initial fields.
-    copy    {};"""
-
 WINDOW = """\
 // The solver is transient, so every time that it writes is collected. Start the window once the
 // flow has settled. Remove it to keep the last time only.
@@ -109,7 +101,8 @@ UNUSED_SHAPE = """\
 
 @dataclass(frozen=True)
 class Draft:
-    plan: Plan
+    preparation: Preparation | None = None
+    script: str | None = None
     walls: list[str] = field(default_factory=list)
     patches: list[str] = field(default_factory=list)
     box: Box | None = None
@@ -118,7 +111,6 @@ class Draft:
     largest_amplitude: float | None = None
     fields: list[str] = field(default_factory=list)
     outputs: dict[str, Output] = field(default_factory=dict)
-    copy: list[str] = field(default_factory=list)
     transient: bool = False
 
     def render(self) -> str:
@@ -128,17 +120,16 @@ class Draft:
             + f"column {_word(output.column)}; }}"
             for name, output in self.outputs.items()
         ]
-        left_out = "".join(f"\n    // Left out: {step}" for step in self.plan.left_out)
         return TEXT.format(
             walls=", ".join(self.walls),
             shape=self._shape(),
             window=WINDOW if self.transient else "",
             fields=_list(map(_word, self.fields)),
             outputs="\n".join(outputs) or "    // drag { function forces; column total_x; }",
-            mesh=_list(map(_quoted, self.plan.mesh)),
-            solve=_list(map(_quoted, self.plan.solve)),
-            left_out=left_out,
-            copy=COPY.format(_list(map(_quoted, self.copy))) if self.copy else "",
+            source=f"Runs do what {self.script} was seen to do, and follow it when it changes."
+            if self.script
+            else "With no Allrun, a run's steps follow from the case's dictionaries.",
+            solve=" ".join(_list(map(_quoted, self._steps())).split()),
         )
 
     def summary(self) -> dict[str, str]:
@@ -148,14 +139,23 @@ class Draft:
             choices["lattice"] = _numbers(self.lattice)
             choices["amplitude"] = f"{self.amplitude:g}"
         lists = {"fields": self.fields, "outputs": list(self.outputs)}
-        lists |= {"mesh steps": self.plan.mesh, "solve steps": self.plan.solve}
+        calls = self.preparation.mesh_calls if self.preparation else []
+        lists |= {
+            "mesh steps": [" ".join(call.words) for call in calls],
+            "solve steps": self._steps(),
+        }
         return choices | {key: ", ".join(words) or "none" for key, words in lists.items()}
 
     def notes(self) -> list[str]:
-        notes = [f"Left out of the runs: {step}" for step in self.plan.left_out]
+        assert self.preparation is not None
+        notes = [f"Left out of the runs: {step}" for step in self.preparation.left_out]
+        notes += self.preparation.notes
         if not self.patches:
             notes.append("Nothing varies yet: fill in `shape` or `parameters` in the settings.")
         return notes
+
+    def _steps(self) -> list[str]:
+        return self.preparation.steps if self.preparation else []
 
     def _shape(self) -> str:
         if self.box is None:

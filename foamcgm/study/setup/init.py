@@ -10,25 +10,25 @@ from pathlib import Path
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, shown
-from foamcgm.foam import scripts
-from foamcgm.foam.boundary import can_be_shaped, select_patches
-from foamcgm.foam.expansion import parse_dictionary, read_text
-from foamcgm.foam.layout import INITIAL_NAMES, is_time
+from foamcgm.foam import installation
+from foamcgm.foam.boundary import can_be_shaped, patch_geometry, select_patches
+from foamcgm.foam.control import Control
+from foamcgm.foam.expansion import parse_dictionary
+from foamcgm.foam.mesh import Mesh
 from foamcgm.foam.results import Results
 from foamcgm.foam.tables import NO_VALUE, read_table, table_files
 from foamcgm.geometry.lattice import Box
 from foamcgm.study import store
-from foamcgm.study.case.meshing import OUTPUTS
-from foamcgm.study.case.reference import Reference, ensure_reference
+from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.shapes import Shapes
+from foamcgm.study.case.trial import Trial
 from foamcgm.study.options import InitOptions
 from foamcgm.study.results.setup import Initialised
+from foamcgm.study.runs.proofs import Prover, ready_to_solve
 from foamcgm.study.runs.snapshots import solved_fields
-from foamcgm.study.runs.trial import trial_step
 from foamcgm.study.settings.settings import Output
 from foamcgm.study.setup.check import check_shape
 from foamcgm.study.setup.draft import Draft
-from foamcgm.study.store.trees import files_under
 from foamcgm.study.workspace import SETTINGS, Workspace
 
 MARGIN = 0.7  # of the largest sound amplitude
@@ -64,45 +64,43 @@ def init(workspace: Workspace, options: InitOptions) -> Initialised:
 
 
 def _compose(workspace: Workspace, patches: Sequence[str]) -> tuple[Draft, dict[str, str]]:
-    def reference_for(draft: Draft) -> Reference:
+    def workspace_for(draft: Draft) -> Workspace:
         settings = parse_dictionary(draft.render(), workspace.case / SETTINGS)
-        return ensure_reference(Workspace(workspace.case, workspace.progress, settings))
+        return Workspace(workspace.case, workspace.progress, settings)
 
-    if not workspace.control.application:
-        raise FoamcgmError("system/controlDict names no application, so nothing solves this case.")
-    draft = Draft(
-        scripts.plan(workspace.case, workspace.control.application),
-        copy=_referenced(workspace.case),
-        transient=not workspace.control.steady,
+    draft = Draft(transient=not workspace.control.steady)
+    reference = ready_to_solve(workspace_for(draft))
+    mesh, current = reference.mesh, reference.current
+    assert current.preparation is not None
+    draft = replace(
+        draft,
+        preparation=current.preparation,
+        script=reference.workspace.script,
+        walls=[p.name for p in mesh.patches if can_be_shaped(p) and p.size],
     )
-    reference = reference_for(draft)
-    mesh = reference.mesh
-    draft = replace(draft, walls=[p.name for p in mesh.patches if can_be_shaped(p) and p.size])
     if patches:
         select_patches(mesh, patches)
         draft = _place_box(replace(draft, patches=list(patches)), Shapes(reference, patches))
-        check = check_shape(Shapes(reference_for(draft)))
+        check = check_shape(Shapes(ensure_reference(workspace_for(draft))))
         if check.largest_amplitude == 0:
             raise FoamcgmError(f"even the smallest morph spoils the mesh: {check.faults[0]}.")
         amplitude = min(draft.amplitude, _rounded_down(MARGIN * check.largest_amplitude))
         draft = replace(draft, amplitude=amplitude, largest_amplitude=check.largest_amplitude)
-    with trial_step(reference) as results:
-        fields = solved_fields(results, reference)
-        draft = replace(draft, fields=fields, outputs=_find_outputs(results, reference))
+
+    def look_at(cold: Trial) -> None:
+        nonlocal draft
+        results, own = Results(cold.case, mesh), Control.of(cold.case)
+        outputs = _find_outputs(results, own)
+        draft = replace(
+            draft,
+            fields=solved_fields(results, reference),
+            outputs=outputs,
+            transient=not own.steady,
+        )
+
+    installation.require()
+    Prover(reference, current.files).prove(look_at)
     return draft, {patch.name: f"{patch.kind}, {patch.size} faces" for patch in mesh.patches}
-
-
-def _referenced(case: Path) -> list[str]:
-    """Other files and folders of the case that its dictionaries name, such as chemkin/."""
-    tops = ("system", "constant", *INITIAL_NAMES)
-    paths = (case / file for top in tops for file in files_under(case, top))
-    text = "".join(read_text(path) for path in paths if path.stat().st_size < 1 << 18)
-    return [
-        name
-        for name in store.names_in(case)
-        if not (name in tops or is_time(name) or OUTPUTS.fullmatch(name))
-        and re.search(rf'["/]{re.escape(name)}["/]', text)
-    ]
 
 
 def _place_box(draft: Draft, shapes: Shapes) -> Draft:
@@ -126,17 +124,17 @@ def _rounded_down(value: float) -> float:
     return float(f"{math.floor(value / step) * step:.2g}")
 
 
-def _find_outputs(results: Results, reference: Reference) -> dict[str, Output]:
+def _find_outputs(results: Results, own: Control) -> dict[str, Output]:
     outputs = {}
     root = results.case / "postProcessing"
-    functions = reference.workspace.control.entries.section("functions")
+    functions = own.entries.section("functions")
     for function in store.names_in(root):
         entry = functions.section(function) if functions else None
         if DIAGNOSTICS.search(f"{function} {entry.text('type') if entry else ''}"):
             continue
         files = table_files(results.case, function)
         for file, paths in files.items():
-            for column in _numeric_columns(paths):
+            for column in _numeric_columns(paths, _across(results.mesh)):
                 parts = [function, Path(file).stem] if len(files) > 1 else [function]
                 name = re.sub(r"\W+", "_", "_".join([*parts, column.removeprefix("total_")]))
                 outputs[name.strip("_")] = Output(
@@ -146,7 +144,16 @@ def _find_outputs(results: Results, reference: Reference) -> dict[str, Output]:
     return {name: outputs[name] for name in main_first[:MOST_OUTPUTS]}
 
 
-def _numeric_columns(paths: list[Path]) -> list[str]:
+def _across(mesh: Mesh) -> str:
+    """The axes along which a 2-D or 1-D case is not solved."""
+    flat = [patch for patch in mesh.patches if patch.kind == "empty" and patch.size]
+    normals = np.abs(patch_geometry(mesh, flat, mesh.points)[1]) if flat else np.zeros((1, 3))
+    return "".join(
+        axis for axis, most in zip("xyz", normals.max(axis=0), strict=True) if most > 0.999
+    )
+
+
+def _numeric_columns(paths: list[Path], across: str) -> list[str]:
     try:
         table = read_table(paths)
     except FoamcgmError:  # function objects write other things too
@@ -155,4 +162,9 @@ def _numeric_columns(paths: list[Path]) -> list[str]:
         return []
     # A probe outside the mesh reads -1e300.
     numeric = [name for name in table.columns if np.all(np.abs(table.column(name)) < NO_VALUE)]
+    # In a plane, a force has no part across it, and a moment has no other.
+    nothing = (
+        set("xyz") - set(across) if across and paths[0].stem.startswith("moment") else set(across)
+    )
+    numeric = [name for name in numeric if not (name[-2:-1] == "_" and name[-1] in nothing)]
     return list(filter(MAIN_COLUMNS.fullmatch, numeric)) or numeric

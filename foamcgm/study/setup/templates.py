@@ -9,10 +9,10 @@ from typing import Any
 
 from foamcgm.errors import FoamcgmError, shown, suggest
 from foamcgm.foam import installation
+from foamcgm.foam.inputs.trees import copy_files, files_under
 from foamcgm.study import store
 from foamcgm.study.options import SIZES, InitOptions
 from foamcgm.study.results.setup import Initialised
-from foamcgm.study.store.trees import copy_files, files_under
 from foamcgm.study.workspace import SETTINGS
 
 STAMP = "system/.template"

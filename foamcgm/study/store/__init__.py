@@ -1,5 +1,6 @@
 """The study folder: names, locks, and writes that are whole or absent."""
 
+import fcntl
 import hashlib
 import os
 import re
@@ -11,12 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from foamcgm.errors import FoamcgmError
+from foamcgm.foam.layout import STUDY
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-FOLDER = "foamcgmStudy"
-FORMAT = 2
+FOLDER = STUDY
+FORMAT = 3
 NAME = re.compile(r"\w[\w.+-]{0,99}", re.ASCII)
 
 
@@ -38,6 +40,14 @@ def names_in(folder: Path) -> list[str]:
     """Finished entries only: those being written start with a dot."""
     names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 (fast on 10,000)
     return sorted(name for name in names if not name.startswith("."))
+
+
+def folders_in(folder: Path) -> list[str]:
+    """A file that someone has left among them is none."""
+    if not folder.is_dir():
+        return []
+    with os.scandir(folder) as entries:
+        return sorted(e.name for e in entries if e.is_dir() and not e.name.startswith("."))
 
 
 def write_file(path: Path, data: bytes) -> None:
@@ -93,6 +103,18 @@ def lock(study: Path, *names: str) -> "BaseFileLock":
     path = study.joinpath("locks", *names)
     path.parent.mkdir(parents=True, exist_ok=True)
     return FileLock(path.with_name(path.name + ".lock"))
+
+
+def is_locked(path: Path) -> bool:
+    """Whether a command holds the lock in this file. Asking writes nothing."""
+    try:
+        with path.open("rb") as stream:
+            fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except OSError:  # no one has ever taken it
+        pass
+    return False
 
 
 def digest(data: bytes | str) -> str:

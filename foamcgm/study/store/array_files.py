@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from foamcgm.errors import FoamcgmError, shown
 from foamcgm.numerics.arrays import Array
 
 
 def save_arrays(arrays: Mapping[str, Any], path: Path) -> None:
-    save_file({name: np.require(array, requirements="C") for name, array in arrays.items()}, path)
+    # Written by Python, whose error says which file failed and why.
+    path.write_bytes(save({name: np.require(a, requirements="C") for name, a in arrays.items()}))
 
 
 def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
@@ -45,4 +46,6 @@ def _readable(path: Path) -> Iterator[None]:
     try:
         yield
     except (ValueError, EOFError, SafetensorError):
-        raise FoamcgmError(f"{shown(path)} is damaged. Remove its folder.") from None
+        raise FoamcgmError(
+            f"{shown(path)} is damaged. Remove its folder, and repeat the command that made it."
+        ) from None

@@ -62,9 +62,14 @@ class Domain:
         if (
             by_variables
             and shaped
-            and not (variables and len({c.request.origin for c in sets}) == 1)
+            and not (
+                variables and len({(c.request.origin, repr(c.shape_inputs)) for c in sets}) == 1
+            )
         ):
-            raise FoamcgmError("variables serve as inputs only if all sets come from one source.")
+            raise FoamcgmError(
+                "variables serve as inputs only if all sets come from one source, "
+                "with the same `shape` settings."
+            )
         families = [design_set.family for design_set in shaped if design_set.family]
         patches = shaped[0].patches if shaped else []
         shapes = np.concatenate([_express(basis, part, areas)[0] for part in designs])

@@ -29,6 +29,7 @@ from foamcgm.study.results.unsteady import DISPLACEMENT
 from foamcgm.study.runs import snapshots
 from foamcgm.study.runs.training_data import TrainingData, solved_sets
 from foamcgm.study.store.array_files import new_mapped, save_arrays
+from foamcgm.study.store.fingerprints import Fingerprint
 from foamcgm.study.surrogates.domain import Domain
 from foamcgm.study.surrogates.model import Model
 from foamcgm.study.surrogates.summary import fitted
@@ -103,7 +104,7 @@ def _fit_into(
         identity=uuid.uuid4().hex,
         summary="",
         sets={design_set.name: design_set.identity for design_set in data.sets},
-        inputs=next((design_set.inputs for design_set in data.sets if design_set.inputs), {}),
+        inputs=_inputs_of(reference, data),
         options=options,
         runs=[run.name for run in data.runs],
         left_out=data.left_out,
@@ -200,3 +201,10 @@ def _tested(model: Model, reference: Reference, unseen: TrainingData) -> Surroga
         test = held_out_score(model.field(name), values, truths, volumes)
         fields[name] = replace(fields[name], test=test)
     return replace(manifest, outputs=outputs, fields=fields, unsteady=flow)
+
+
+def _inputs_of(reference: Reference, data: TrainingData) -> Fingerprint:
+    """The settings that its sets were sampled with; where they differ, those that are stale."""
+    now = reference.freshness.set_inputs()
+    every = [item for design_set in data.sets for item in design_set.inputs.items()]
+    return dict(sorted(every, key=lambda item: (item[1] != now.get(item[0]), item)))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -17,7 +17,9 @@ from foamcgm.rom.encoding import Encoding
 from foamcgm.rom.flow import Flow, Forecast
 from foamcgm.rom.surrogate import Surrogate
 from foamcgm.study import store
+from foamcgm.study.case.parameters import own_values
 from foamcgm.study.designs.sets import Designs, DesignSet
+from foamcgm.study.ledger.models import find_surrogate
 from foamcgm.study.manifests import read_model_manifest
 from foamcgm.study.manifests.models import QuantityRecord, SurrogateManifest
 from foamcgm.study.results.surrogates import Fitted
@@ -27,6 +29,7 @@ from foamcgm.study.surrogates.domain import Domain
 from foamcgm.study.surrogates.playback import Playback, Times, refuse_unknown, times_for
 from foamcgm.study.surrogates.summary import fitted
 from foamcgm.study.surrogates.surrogate_files import load_surrogate
+from foamcgm.study.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Prediction:
 class Model:
     def __init__(self, folder: Path, manifest: SurrogateManifest) -> None:
         self.folder, self.manifest = folder, manifest
+        self.assumed: dict[str, float] = {}  # parameters added since, as the case has them
         self._surrogates: dict[tuple[str, str], Surrogate] = {}
 
     @classmethod
@@ -186,7 +190,14 @@ class Model:
                     deviations[name][row] = surrogate.standard_deviation(point[None]).item()
 
     def inputs(self, designs: Designs) -> Array:
-        return self.encoding(self.domain.rows(designs)).values
+        for name, value in self.assumed.items():
+            if not np.allclose(designs.parameters.get(name, value), value, rtol=1e-9, atol=0):
+                raise FoamcgmError(
+                    f"the surrogate was fitted before '{name}' became a parameter, and knows only "
+                    f"{name} = {value:g}. Run designs that vary it, and fit again."
+                )
+        known = {name: v for name, v in designs.parameters.items() if name not in self.assumed}
+        return self.encoding(self.domain.rows(replace(designs, parameters=known))).values
 
     def output(self, name: str) -> Surrogate:
         refuse_unknown("output", name, self.outputs)
@@ -226,6 +237,15 @@ class Model:
             return Designs(count, columns)
         basis, shapes = spanning(moves)
         return Designs(count, columns, basis, np.broadcast_to(shapes, (count, *shapes.shape[1:])))
+
+
+def open_model(workspace: Workspace, name: str | None, use_stale: bool | None) -> Model:
+    """A study's surrogate: by default, the one fitted last."""
+    model = Model.load(find_surrogate(workspace, name, use_stale))
+    later = workspace.settings.parameters.keys() - model.manifest.domain.parameters.keys()
+    if later:
+        model.assumed = {key: value for key, value in own_values(workspace).items() if key in later}
+    return model
 
 
 def refuse_outside(reasons: Sequence[str | None], way_out: str) -> None:

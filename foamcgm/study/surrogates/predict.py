@@ -11,21 +11,20 @@ from foamcgm.study import store
 from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.designs.sample import set_to_predict
 from foamcgm.study.designs.sets import DesignSet
-from foamcgm.study.ledger.models import find_surrogate
 from foamcgm.study.manifests import read_manifest, write_manifest
 from foamcgm.study.manifests.sets import PREDICTIONS_FILE, PredictionsManifest
 from foamcgm.study.options import PredictOptions
 from foamcgm.study.results.surrogates import Predicted, PredictedDesign
 from foamcgm.study.store.allowance import within_memory
 from foamcgm.study.store.spreadsheet import write_table
-from foamcgm.study.surrogates.model import Model, refuse_outside
+from foamcgm.study.surrogates.model import Model, open_model, refuse_outside
 from foamcgm.study.surrogates.playback import Times, times_for
 from foamcgm.study.surrogates.prediction_writer import PredictionWriter, refuse_if_used
 from foamcgm.study.workspace import Workspace
 
 
 def predict(workspace: Workspace, options: PredictOptions) -> Predicted:
-    model = Model.load(find_surrogate(workspace, options.model, options.use_stale))
+    model = open_model(workspace, options.model, options.use_stale)
     design_set = set_to_predict(workspace, options)
     with within_memory(options.memory):
         return _predict(workspace, model, design_set, options)

@@ -6,8 +6,8 @@ from foamcgm.errors import FoamcgmError
 from foamcgm.foam.fields import write_field
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.designs.sets import DesignSet
-from foamcgm.study.ledger.models import find_surrogate
-from foamcgm.study.surrogates.model import Model
+from foamcgm.study.runs.cases import CaseWriter
+from foamcgm.study.surrogates.model import open_model
 from foamcgm.study.surrogates.prediction_writer import PredictionWriter
 
 
@@ -19,15 +19,16 @@ class PredictedStart:
                 "history of an unsteady one."
             )
         # Even a stale surrogate, or one that extrapolates, is only a first guess here.
-        model = Model.load(find_surrogate(reference.workspace, None, use_stale=True))
+        model = open_model(reference.workspace, None, use_stale=True)
         if not model.fields:
             raise FoamcgmError(f"the surrogate '{model.folder.name}' has no fields to start from.")
         self._writer = PredictionWriter(reference, model, design_set)
         self._inputs = model.inputs(design_set.designs)
 
-    def write(self, number: int, folder: Path) -> None:
-        # The fluxes of a warm start belong to another velocity field.
+    def write(self, writer: CaseWriter, number: int, folder: Path) -> None:
+        # The fluxes that are there belong to another velocity field.
         if "U" in self._writer.names and "phi" not in self._writer.names:
             (folder / "phi").unlink(missing_ok=True)
-        for name, field in self._writer.fields(number, self._inputs[[number]]).items():
-            write_field(folder / name, field)
+        solved_at = self._writer.model.manifest.layout_parameters
+        for name, field in self._writer.predicted(self._inputs[[number]]).items():
+            write_field(folder / name, writer.to_start_from(field, folder / name, solved_at))

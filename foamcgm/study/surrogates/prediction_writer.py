@@ -1,5 +1,6 @@
 """Writes a predicted design as an OpenFOAM case, with VTK."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -7,7 +8,9 @@ from foamcgm.errors import FoamcgmError
 from foamcgm.foam import control
 from foamcgm.foam.fields import Field, write_field
 from foamcgm.foam.grids import DEVIATION, Grids, deviation_field
+from foamcgm.foam.inputs.trees import copy_files, files_under
 from foamcgm.foam.mesh import write_points
+from foamcgm.foam.reading import write_text
 from foamcgm.foam.snapshot import unflatten
 from foamcgm.numerics.arrays import Array
 from foamcgm.rom.flow import Forecast
@@ -15,9 +18,8 @@ from foamcgm.study import store
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.designs.sets import DesignSet
 from foamcgm.study.results.unsteady import DISPLACEMENT
-from foamcgm.study.runs import snapshots
+from foamcgm.study.runs import conditions, snapshots
 from foamcgm.study.runs.cases import CaseWriter
-from foamcgm.study.store.trees import copy_files, files_under
 from foamcgm.study.surrogates.model import Model
 from foamcgm.study.surrogates.series import SeriesWriter, write_histories
 
@@ -38,16 +40,20 @@ class PredictionWriter:
     def grids(self) -> Grids:
         return Grids(self.mesh)
 
-    def fields(self, number: int, inputs: Array) -> dict[str, Field]:
-        """The design's predicted fields, with its own boundary conditions."""
-        solved_at = self.model.manifest.layout_parameters
+    def predicted(self, inputs: Array) -> dict[str, Field]:
+        """With the boundary conditions of the surrogate's first run."""
         fields = {}
         for name, layout in self.layouts.items():
             values = self.model.field(name).predict(inputs).reshape(-1, layout.internal.shape[1])
-            fields[name] = self.cases.with_own_conditions(
-                unflatten(values, layout, self.mesh), name, solved_at, number
-            )
+            fields[name] = unflatten(values, layout, self.mesh)
         return fields
+
+    def _with_own_conditions(self, fields: Mapping[str, Field], number: int) -> dict[str, Field]:
+        solved_at = self.model.manifest.layout_parameters
+        return {
+            name: self.cases.to_show(field, name, solved_at, number)
+            for name, field in fields.items()
+        }
 
     def write(self, case: Path, number: int, inputs: Array) -> str | None:
         """Returns what is wrong with the morphed mesh, if anything."""
@@ -56,6 +62,7 @@ class PredictionWriter:
         fault = self.cases.gate.judge(points).fault if self.cases.gate else None
         with store.new_folder(case) as partial:
             self.cases.write(partial, number, points)
+            _spell_out(partial / self.cases.start)
             time = partial / self._time(partial)
             start = partial / self.cases.start
             copy_files({file: start / file for file in files_under(start, ".")}, time)
@@ -63,7 +70,7 @@ class PredictionWriter:
             if DISPLACEMENT in self.model.fields:
                 points = points + self.model.field(DISPLACEMENT).predict(inputs).reshape(-1, 3)
                 write_points(time / "polyMesh", points)
-            fields = self.fields(number, inputs)
+            fields = self._with_own_conditions(self.predicted(inputs), number)
             for name, layout in self.layouts.items():
                 deviation = self.model.field(name).standard_deviation(inputs)
                 fields[name + DEVIATION] = deviation_field(deviation, layout, self.mesh)
@@ -82,13 +89,10 @@ class PredictionWriter:
             )
         points = self.cases.points(number)
         fault = self.cases.gate.judge(points).fault if self.cases.gate else None
-        solved_at = self.model.manifest.layout_parameters
-        layouts = {
-            name: self.cases.with_own_conditions(layout, name, solved_at, number)
-            for name, layout in self.layouts.items()
-        }
+        layouts = self._with_own_conditions(self.layouts, number)
         with store.new_folder(case) as partial:
             self.cases.write(partial, number, points)
+            _spell_out(partial / self.cases.start)
             series = SeriesWriter(self.model, forecast, self.grids, layouts, points)
             moving_fault = series.write(partial, times)
             write_histories(partial / "histories.csv", self.model.played(forecast, times, []))
@@ -109,3 +113,12 @@ def refuse_if_used(case: Path) -> None:
         raise FoamcgmError(
             f"a solver has run in {case}. Move or delete it before predicting again."
         )
+
+
+def _spell_out(initial: Path) -> None:
+    """ParaView's reader knows no <constant> in an include."""
+    files = conditions.on_disk(initial)
+    for name in files:
+        reading = files.survey(name)[1]
+        if any(one.written.startswith(("<", "$")) for one in reading.includes):
+            write_text(files.paths[name], files.inlined(files.paths[name], reading))

@@ -17,11 +17,10 @@ from foamcgm.rom.surrogate import fit_surrogate
 from foamcgm.study import store
 from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.shapes import Shapes
-from foamcgm.study.ledger.models import find_surrogate
 from foamcgm.study.options import SensitivityOptions
 from foamcgm.study.results.surrogates import Sensitivities, Sensitivity
 from foamcgm.study.store.spreadsheet import write_table
-from foamcgm.study.surrogates.model import Model
+from foamcgm.study.surrogates.model import Model, open_model
 from foamcgm.study.workspace import Workspace
 
 
@@ -48,7 +47,7 @@ def subspace_of(model: Model, output: str) -> tuple[ActiveSubspace, Array, Array
 
 
 def sensitivity(workspace: Workspace, options: SensitivityOptions) -> Sensitivities:
-    model = Model.load(find_surrogate(workspace, options.model, options.use_stale))
+    model = open_model(workspace, options.model, options.use_stale)
     outputs = options.outputs or [name for name in model.outputs if model.output(name).regressor]
     if not outputs:
         raise FoamcgmError("the surrogate has no output that varies. Add one to `outputs`.")

@@ -12,6 +12,7 @@ from foamcgm.study import store
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.designs.sets import Designs
 from foamcgm.study.ledger import records
+from foamcgm.study.ledger.current import current_case
 from foamcgm.study.views.facts import Facts
 from foamcgm.study.views.shape_pictures import Shape, shape_scene
 
@@ -116,7 +117,9 @@ def _convergence(facts: Facts) -> Iterator[Chart]:
     shown = 0
     for name, number, record in every:
         control, case = facts.workspace.control, records.run_folder(facts.workspace, name, number)
-        if shown == LOGS_SHOWN or not (log := verdict.solver_log(case, control.application)):
+        if shown == LOGS_SHOWN or not (
+            log := verdict.solver_log(case, current_case(facts.workspace).solver)
+        ):
             continue
         with log.open("rb") as stream:
             stream.seek(max(log.stat().st_size - MOST_LOG_BYTES, 0))

@@ -37,7 +37,7 @@ class Explorer:
         self.layouts = drawable_fields(self.views, self.model)
         self.places = list(self.views.places)
         self.colourings = [*self.layouts, *(name + UNCERTAINTY for name in self.layouts), MOVES]
-        own = parameters.values_in(workspace.case, workspace.settings.parameters)
+        own = parameters.own_values(workspace)
         self.sliders = [
             Slider(
                 name,
@@ -52,7 +52,7 @@ class Explorer:
             times = self.model.flow.regimes[0].alignment
             assert times is not None
             self.sliders.insert(0, Slider("time (s)", "Time", times.start, times.end, times.start))
-        self._held = {name: known.low for name, known in self.model.domain.parameters.items()}
+        self._held = own | {name: known.low for name, known in self.model.domain.parameters.items()}
         if self.source:
             ends = self.rounds.ends()
             group = "Control points" if origin == FFD else f"Latent coordinates of {origin}"

@@ -9,7 +9,7 @@ from foamcgm.study.ledger.status import status
 from foamcgm.study.manifests.runs import RunRecord
 from foamcgm.study.results.search import Optimized
 from foamcgm.study.search.optimize import stored_optimizations
-from foamcgm.study.surrogates.model import Model
+from foamcgm.study.surrogates.model import open_model
 from foamcgm.study.views.mesh_views import Views
 from foamcgm.study.workspace import Workspace
 
@@ -19,7 +19,7 @@ class Facts:
         self.workspace, self.status = workspace, status(workspace)
         self.model = None
         if model or models.surrogate_names(workspace.folder):
-            self.model = Model.load(models.find_surrogate(workspace, model, use_stale=True))
+            self.model = open_model(workspace, model, use_stale=True)
 
     @cached_property
     def views(self) -> Views | None:

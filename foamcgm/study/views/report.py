@@ -9,7 +9,7 @@ from pathlib import Path
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam import installation
-from foamcgm.foam.expansion import read_text
+from foamcgm.foam.reading import read_text
 from foamcgm.report.blocks import Figure, Table, Text
 from foamcgm.report.content import Block, Chapter, Chart, Scene
 from foamcgm.report.html import report_page

@@ -10,9 +10,9 @@ from support.openfoam import OUTPUTS, SHAPE, channel, command_line, edit, foamcg
 from support.slurm import ask, running_slurm, until
 
 from foamcgm import FoamcgmError, Study
+from foamcgm.foam.inputs.trees import size_of
 from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.runners.disk import bytes_per_run
-from foamcgm.study.store.trees import size_of
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from foamcgm.errors import FoamcgmError
 
 # The command gets a process group of its own, and a watcher in it that waits on a pipe from us.
 # However we end, kill -9 included, the pipe closes and the watcher kills the group.
-GUARDED = 'exec 3<&0; (read _ <&3; kill -KILL 0) >/dev/null 2>&1 & sh -c "$1" </dev/null 3<&-'
+GUARDED = 'exec 3<&0; (read _ <&3; kill -KILL 0) >/dev/null 2>&1 & /bin/sh -c "$1" </dev/null 3<&-'
 
 
 class Processes:
@@ -24,6 +24,9 @@ class Processes:
         self._groups: set[int] = set()
         self._lock = threading.Lock()
         self._stopped = False
+
+    def with_variables(self, variables: Mapping[str, str]) -> "Processes":
+        return Processes({**self.environment, **variables})
 
     def run(self, command: str, case: Path, log: Path, seconds: float | None = None) -> int | None:
         """The exit status, or None if the time ran out."""
@@ -36,7 +39,7 @@ class Processes:
             if self._stopped:
                 raise KeyboardInterrupt
             process = subprocess.Popen(
-                ["sh", "-c", GUARDED, "sh", command],
+                ["/bin/sh", "-c", GUARDED, "sh", command],
                 cwd=folder,
                 env=self.environment | {"PWD": str(folder)},
                 stdin=subprocess.PIPE,

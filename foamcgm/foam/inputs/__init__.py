@@ -1,0 +1,1 @@
+"""A case's files as OpenFOAM would read them. Needs no NumPy."""

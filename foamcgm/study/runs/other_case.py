@@ -1,0 +1,165 @@
+"""In what a case that was solved elsewhere differs from the study's own."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from foamcgm.errors import FoamcgmError
+from foamcgm.foam import installation
+from foamcgm.foam.inputs.case_files import CaseFiles
+from foamcgm.foam.inputs.meaning import meaning, statements
+from foamcgm.foam.inputs.resolving import resolved
+from foamcgm.foam.layout import CONTROL, MESH, existing, in_mesh, initial_folder
+from foamcgm.foam.results import Results
+from foamcgm.study.case import parameters
+from foamcgm.study.case.frozen import Frozen
+from foamcgm.study.case.meshing import has_entries
+from foamcgm.study.case.reference import Reference
+from foamcgm.study.case.trial import Trial, trial
+from foamcgm.study.designs.sets import Designs, DesignSet
+from foamcgm.study.ledger.inputs import Reads
+from foamcgm.study.ledger.layout import plain_layout
+from foamcgm.study.runs import conditions
+from foamcgm.study.runs.cases import CaseWriter
+from foamcgm.study.runs.snapshots import is_as_given
+from foamcgm.study.settings.settings import Output
+
+# How often results are written, and where a run is taken up, does not change them.
+STEERING = re.compile(
+    r"(write\w+|start(From|Time)|time(Format|Precision)|DebugSwitches.*|OptimisationSwitches.*)"
+    r"|functions(/[^/]+/(write\w+|execute\w+|log))?"
+)
+
+
+class OtherCases:
+    def __init__(self, reference: Reference, frozen: Frozen) -> None:
+        self.reference, self.frozen, self.workspace = reference, frozen, reference.workspace
+        self.start, self.settings = frozen.manifest.start, reference.workspace.settings
+        self.writer = CaseWriter(reference, DesignSet.unsaved(Designs(1), []), frozen)
+        self.names = Reads.of(frozen.manifest.proof.inputs).names
+
+    def files_of(self, case: Path) -> CaseFiles:
+        preparation = self.reference.current.preparation
+        names = plain_layout(case) | {
+            name: name for name in self.names if not name.startswith(("/", "$", f"{self.start}/"))
+        }
+        for name, own in preparation.copies.items() if preparation else ():
+            if (case / own).is_file():
+                names[name] = own
+        paths = {name: found for name, own in names.items() if (found := existing(case / own))}
+        return resolved(
+            CaseFiles(
+                case,
+                {
+                    n + ".gz" * (p.suffix == ".gz" and not n.endswith(".gz")): p
+                    for n, p in paths.items()
+                },
+            )
+        )
+
+    def values_in(self, case: Path) -> dict[str, float]:
+        return parameters.values_in(self.files_of(case), self.settings.parameters, self.start, {})
+
+    def differences(
+        self, case: Path, values: Mapping[str, float], thorough: bool = True
+    ) -> list[str]:
+        """Unless `thorough`, a case whose files are the study's own passes without a trial."""
+        ours, theirs = self.writer.files_at(values), self.files_of(case)
+        differing = {
+            name: found
+            for name in sorted(self.names)
+            if (found := self._in_file(ours, theirs, name))
+        }
+        has_steps = len(self.frozen.manifest.steps) > 1 or any(
+            step.startswith("./") for step in self.frozen.manifest.steps
+        )
+        is_doubtful = bool(differing) or (
+            thorough
+            and (has_steps or ((case / "0").is_dir() and initial_folder(case) != case / "0"))
+        )
+        if not (is_doubtful and installation.find() and self.settings.proves):
+            return [line for lines in differing.values() for line in lines]
+        # Steps and warm starts rewrite files, so those are set beside what a trial leaves.
+        files = replace(ours, paths={**ours.paths, **self.reference.core})
+        with trial(self.workspace, files, self.frozen.manifest.steps) as tried:
+            left = self.files_of(tried.case)
+            found = [
+                line
+                for name, lines in differing.items()
+                if self._in_file(left, theirs, name)
+                for line in lines
+                if not self._is_solvers(line, tried)
+            ]
+            results = Results(case, self.reference.mesh)
+            if results.times and float(results.times[-1]) > float(self.start):
+                with suppress(FoamcgmError):  # collecting says what is wrong with its fields
+                    found += conditions.differing_boundaries(
+                        self.reference, tried.case, tried.result, results
+                    )
+        return found
+
+    def _is_solvers(self, line: str, tried: Trial) -> bool:
+        """Whether the solver's own results tell better than this difference in an initial field."""
+        name, _, key = line.partition(" ")
+        if not (
+            name.startswith(f"{self.start}/")
+            and tried.result
+            and existing(tried.result / Path(name).name)
+        ):
+            return False
+        starts_anywhere = self.workspace.control.steady or self.settings.warm
+        return (key != "internalField" and bool(key)) or (
+            starts_anywhere and not self._is_input(tried, name)
+        )
+
+    def _is_input(self, tried: Trial, name: str) -> bool:
+        results = Results(tried.case, self.reference.mesh)
+        field = Path(name).name
+        return results.kind(results.times[-1], field).startswith("vol") and is_as_given(
+            results.field(results.times[-1], field), results, self.start, field
+        )
+
+    def _in_file(self, ours: CaseFiles, theirs: CaseFiles, name: str) -> list[str]:
+        own, other = ours.stored_as(name), theirs.stored_as(name)
+        if name.startswith(("/", "$")) or name.endswith("/") or (own is None and other is None):
+            return []
+        if own is None or other is None:
+            is_ours = name.startswith(("system/", "constant/", f"{self.start}/"))
+            return (
+                [name]
+                if is_ours
+                and not (in_mesh(name) and not _has_zones(ours if own else theirs, own or other))
+                else []
+            )
+        if meaning(ours, own) == meaning(theirs, other) or name == f"{MESH}/boundary":
+            return []
+        (first, reading), (second, other_reading) = ours.survey(own), theirs.survey(other)
+        if first is None or second is None:
+            is_comparable = not in_mesh(name) or ours.is_text(own) == theirs.is_text(other)
+            return [name] if is_comparable else []
+        old, new = statements(first, name), statements(second, name)
+        keys = [key for key in old | new if not conditions.is_close(old.get(key), new.get(key))]
+        if name == CONTROL:
+            return [f"{name} {key}" for key in keys if self._matters(key)]
+        is_directed = reading.directives != other_reading.directives or reading.undecided
+        return [f"{name} {key}" for key in keys] or ([name] if is_directed else [])
+
+    def _matters(self, key: str) -> bool:
+        """Of controlDict."""
+        used = {
+            output.function
+            for output in self.settings.outputs.values()
+            if isinstance(output, Output)
+        }
+        if STEERING.fullmatch(key) or (key == "endTime" and self.workspace.control.steady):
+            return False
+        return not key.startswith("functions/") or key.split("/")[1] in used
+
+
+def _has_zones(files: CaseFiles, name: str | None) -> bool:
+    """Meshers leave empty lists of zones, and sets that no solver reads."""
+    return bool(
+        name and (not name.removesuffix(".gz").endswith("Zones") or has_entries(files.paths[name]))
+    )

@@ -1,0 +1,300 @@
+"""Proves by trials of the first steps that runs solve the case, and then freezes it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from foamcgm.errors import FoamcgmError, blaming, listed
+from foamcgm.foam import control, installation
+from foamcgm.foam.dictionary import Dictionary
+from foamcgm.foam.inputs.case_files import CaseFiles
+from foamcgm.foam.inputs.editing import digits_of, with_numbers
+from foamcgm.foam.inputs.meaning import meaning, statements
+from foamcgm.foam.layout import MESH, time_folders
+from foamcgm.foam.mesh import read_mesh, same_mesh
+from foamcgm.foam.results import Results
+from foamcgm.foam.tables import table_files
+from foamcgm.study import store
+from foamcgm.study.case import parameters
+from foamcgm.study.case.dividing import OWN_STEPS, after_script
+from foamcgm.study.case.frozen import Frozen, freeze_files
+from foamcgm.study.case.meshing import kept_failure
+from foamcgm.study.case.preparing import observed_with
+from foamcgm.study.case.reference import Reference, ensure_reference, is_out_of_date, prepare
+from foamcgm.study.case.trial import Trial, differing_fields, last_time, trial
+from foamcgm.study.designs.sets import Designs, DesignSet
+from foamcgm.study.ledger.current import CurrentCase, names_of, with_values
+from foamcgm.study.ledger.freshness import BOUNDS
+from foamcgm.study.ledger.inputs import Reads, differences, with_files
+from foamcgm.study.ledger.layout import plain_layout
+from foamcgm.study.manifests import write_manifest
+from foamcgm.study.manifests.case import FROZEN, PROOF_FILE, Proof
+from foamcgm.study.runs import snapshots
+from foamcgm.study.runs.cases import CaseWriter, at_every_step
+from foamcgm.study.runs.conditions import differing_boundaries
+from foamcgm.study.runs.outputs import sparse_functions
+from foamcgm.study.runs.reads import reads_of
+from foamcgm.study.runs.starts import WarmStart
+from foamcgm.study.runs.steps import steps_of
+from foamcgm.study.settings.settings import Output
+from foamcgm.study.store.fingerprints import Fingerprint
+from foamcgm.study.workspace import SETTINGS, Workspace
+
+NO_NUMBER = "noNumber"
+UNPROVED = f"If you are sure of it, set run {{ prove no; }} in {SETTINGS}."
+
+
+@lru_cache(maxsize=8)
+def ensure_frozen(workspace: Workspace) -> Frozen:
+    """Once for each command. The proofs are made again only after a change to what they rest on."""
+    reference = ready_to_solve(workspace)
+    current = reference.current
+    with store.lock(workspace.folder, FROZEN):
+        kept, files = freeze_files(current)
+        proof = current.stored(PROOF_FILE, Proof)
+        if not (proof and _holds(proof, current, files)):
+            proof = Prover(reference, files).prove()
+            if _can_prove(workspace):
+                write_manifest(current.frozen_folder / PROOF_FILE, proof)
+        return Frozen.save(current, kept, proof)
+
+
+def ready_to_solve(workspace: Workspace, again: bool = False) -> Reference:
+    """The reference, once the case's steps are known and a run is proved to be the case's own."""
+    preparation = ensure_reference(workspace).current.preparation
+    if installation.find():
+        again = bool(preparation and (not preparation.complete or (again and preparation.compared)))
+        prepare(workspace, again)
+    elif workspace.script and workspace.given_steps("solve") is None and is_out_of_date(workspace):
+        installation.require()  # only running the script tells its steps
+    reference = Reference(workspace)
+    if (preparation := reference.current.preparation) and preparation.fault:
+        raise FoamcgmError(preparation.fault)
+    return reference
+
+
+def _can_prove(workspace: Workspace) -> bool:
+    return workspace.settings.proves and installation.find() is not None
+
+
+def _settings(current: CurrentCase) -> Fingerprint:
+    found = current.workspace.settings_inputs("parameters", "outputs", "window", "run/prove")
+    preparation = current.preparation and store.digest(repr(current.preparation.inputs))
+    return {k: v for k, v in found.items() if not BOUNDS.fullmatch(k)} | {
+        "script": preparation or ""
+    }
+
+
+def _holds(proof: Proof, current: CurrentCase, files: CaseFiles) -> bool:
+    now = current.solve_inputs(Reads.of(proof.inputs), (), files)
+    return proof.settings == _settings(current) and not differences(proof.inputs, now)
+
+
+class Prover:
+    def __init__(self, reference: Reference, files: CaseFiles) -> None:
+        self.reference, self.current, self.files = reference, reference.current, files
+        self.workspace, self.settings = reference.workspace, reference.workspace.settings
+        self.own = parameters.own_values(self.workspace)
+        self.solving: list[int] = []
+        self._warm: WarmStart | None = None
+
+    def prove(self, inspect: Callable[[Trial], object] = lambda trial: None) -> Proof:
+        """`inspect` is shown the trial of the case as it is."""
+        current = self.current
+        if not _can_prove(self.workspace):
+            inputs = current.solve_inputs(reads_of(current, self.files, []), (), self.files)
+            return Proof(inputs=inputs, settings={}, solving=[], every_step=[], effects={})
+        with self.workspace.busy("Trying the solver"), ExitStack() as stack:
+            cold = stack.enter_context(self._trial({}))
+            self._check_start(cold, "the case")
+            self.solving = cold.solving
+            inspect(cold)
+            trials = [cold]
+            if self.settings.warm:
+                trials.append(self._warm_trial(stack, cold))
+            reads = reads_of(current, self.files, trials)
+            effects = {}
+            for name in self.own:
+                with blaming(f"{self.settings.parameters[name].place}: parameter {name}"):
+                    effects[name] = self._prove_parameter(name, reads, trials)
+            every_step = self._every_step(cold)
+        return Proof(
+            inputs=current.solve_inputs(reads, (), self.files),
+            settings=_settings(current),
+            solving=self.solving,
+            every_step=every_step,
+            effects=effects,
+        )
+
+    def _with(self, digits: Mapping[str, str], files: CaseFiles | None = None) -> CaseFiles:
+        numbers = {self.settings.parameters[name].slot: text for name, text in digits.items()}
+        return with_values(files or self.files, numbers, self.current.start, self.current.twins)
+
+    def _trial(
+        self, digits: Mapping[str, str], warm: bool = False, entries: Mapping[str, object] = {}
+    ) -> AbstractContextManager[Trial]:
+        files = self._with(digits)
+        files = replace(files, paths={**files.paths, **self.reference.core})
+        given = self.workspace.given_steps("warm") if warm else None
+        first, main = steps_of(self.current.steps, self.solving, self.current.solver, given)
+        writer = CaseWriter(self.reference, DesignSet.unsaved(Designs(1), []))
+
+        def before(case: Path, step: int) -> None:
+            if step == len(first) and warm and self._warm:
+                self._warm.write(writer, 0, case / self.current.start)
+            if step == len(first) and entries:
+                control.override(case, entries)
+
+        return trial(self.workspace, files, [step.command for step in first + main], before)
+
+    def _check_start(self, one: Trial, what: str) -> None:
+        steps = ", ".join(self.current.steps)
+        if one.failure and not one.has_solved:
+            advice = f"The steps were {steps}; steps {{ solve (...); }} in {SETTINGS} sets others."
+            raise kept_failure(self.workspace, f"{what} does not run", one.failure, advice)
+        if one.result is None or float(one.result.name) <= float(self.current.start):
+            raise FoamcgmError(f"{steps} wrote no time folder, so there is nothing to collect.")
+        results = Results(one.case, self.reference.mesh)
+        results.moved_points(results.times[-1])  # refuses a mesh that changes its topology
+
+    def _warm_trial(self, stack: ExitStack, cold: Trial) -> Trial:
+        """From the cold trial's result, as runs start from the solved reference."""
+        solution = cold.observer.scratch.folder
+        snapshots.save_start(self.reference, cold.case, solution)
+        self._warm = WarmStart(self.workspace, solution / snapshots.START)
+        warm = stack.enter_context(self._trial({}, warm=True))
+        self._check_start(warm, "a warm start")
+        self._compare_starts(cold, warm)
+        return warm
+
+    def _compare_starts(self, cold: Trial, warm: Trial) -> None:
+        advice = "Mend steps/warm, or start cold."
+        functions = {o.function for o in self.settings.outputs.values() if isinstance(o, Output)}
+        for function in sorted(functions):
+            if table_files(cold.case, function) and not table_files(warm.case, function):
+                raise FoamcgmError(f"a warm start writes no table of {function}. {advice}")
+        if differing := differing_boundaries(self.reference, cold.case, cold.result, warm.result):
+            raise FoamcgmError(
+                f"a warm start has other boundary conditions than a cold one, in "
+                f"{listed(differing)}. {advice}"
+            )
+
+    def _prove_parameter(self, name: str, reads: Reads, unchanged: Sequence[Trial]) -> list[str]:
+        """Returns the entries that it changes."""
+        parameter, own = self.settings.parameters[name], self.own[name]
+        other = {
+            name: digits_of(max(parameter.low, parameter.high, key=lambda end: abs(end - own)))
+        }
+        effects = changed_entries(self.files, self._with(other), reads.names)
+        with self._trial(other) as cold:
+            self._compare_with_script(other, cold, is_read=bool(effects))
+            if not effects:
+                raise FoamcgmError(
+                    f"no step of a run reads {parameter.file}, so every design would be the same. "
+                    "What makes the mesh cannot vary; use `shape` for that."
+                )
+            if cold.failure and not cold.has_solved:
+                return effects
+            if cold.outcome() == unchanged[0].outcome():
+                # It may act later. If a word does as well as a number, nothing looks it up.
+                with self._trial({name: NO_NUMBER}) as spoilt:
+                    if not spoilt.failure and spoilt.outcome() == cold.outcome():
+                        raise FoamcgmError(
+                            f"'{parameter.entry}' in {parameter.file} has no effect: nothing looks "
+                            f"it up in the first steps, or a step overwrites it. {UNPROVED}"
+                        )
+            elif self.settings.warm:
+                self._prove_warm(other, cold, unchanged[1])
+        return effects
+
+    def _prove_warm(self, other: Mapping[str, str], cold: Trial, unchanged: Trial) -> None:
+        with self._trial(other, warm=True) as warm:
+            self._check_start(warm, "a warm start")
+            self._compare_starts(cold, warm)
+            if warm.outcome() == unchanged.outcome():
+                raise FoamcgmError(
+                    "it has no effect after a warm start, which replaces the initial "
+                    "fields. Start cold."
+                )
+
+    def _compare_with_script(self, other: Mapping[str, str], ours: Trial, is_read: bool) -> None:
+        """Where the script itself reads the number, it may do something else with another."""
+        current, preparation = self.current, self.current.preparation
+        if preparation is None:
+            return
+        slot = self.settings.parameters[next(iter(other))].slot
+        plain = plain_layout(current.case)
+        own_names = {
+            current.files.name_of(current.layout[n])
+            for n in names_of(slot, current.start, current.twins)
+            if n in current.layout
+        }
+        names = {n for n in own_names if n and not n.startswith(store.FOLDER)} or {
+            plain.get(slot.file, slot.file)
+        }
+        reads = Reads.of(preparation.inputs)
+        sources = with_files(CaseFiles(current.case, {}), Reads(reads.names | names))
+        numbers = {slot._replace(file=n): next(iter(other.values())) for n in names if n in sources}
+        edited = with_numbers(sources, numbers)
+        if not changed_entries(sources, edited, reads.names):
+            return
+        with observed_with(current, edited.texts) as seen:
+            if seen is None:
+                return
+            observer = seen.observer
+            if preparation.mesh_calls and not same_mesh(
+                read_mesh(observer.mesh / MESH), self.reference.mesh
+            ):
+                raise FoamcgmError(
+                    "it changes the mesh, which all designs share. Vary the geometry with `shape`."
+                )
+            if not (preparation.compared and is_read and ours.has_solved):
+                return
+            if not seen.solved:
+                observer.provide_fields(unless_any=False)
+                observer.run(after_script(self.workspace))
+            is_ours = (
+                observer.mesh.exists()
+                and read_mesh(observer.mesh / MESH).topology == self.reference.mesh.topology
+            )
+            if (
+                is_ours
+                and not observer.failure
+                and (
+                    differing := differing_fields(
+                        ours.result, last_time(observer), self.reference.mesh
+                    )
+                )
+            ):
+                raise FoamcgmError(
+                    f"with another value, {seen.commands[-1]} gives another "
+                    f"{listed(differing)} than a run does. "
+                    "It passes the number on, or rewrites the file with its macros "
+                    f"expanded. Name the entry where the solver reads it. Or: {OWN_STEPS}"
+                )
+
+    def _every_step(self, cold: Trial) -> list[str]:
+        """The function objects that would leave out the last row, and can be made to write it."""
+        functions = sparse_functions(control.Control.of(cold.case), self.settings.outputs)
+        if not functions:
+            return []
+        with self._trial({}, entries=at_every_step(functions)) as often:
+            # One that writes fields too would fill the disk.
+            same_times = [t.name for t in time_folders(often.case)] == [
+                t.name for t in time_folders(cold.case)
+            ]
+            return functions if same_times and often.has_solved else []
+
+
+def changed_entries(before: CaseFiles, after: CaseFiles, names: Iterable[str]) -> list[str]:
+    """Among these files."""
+    found = []
+    for name in sorted(filter(before.__contains__, names)):
+        if meaning(before, name) != meaning(after, name):
+            old, new = (
+                statements(files.survey(name)[0] or Dictionary(), name) for files in (before, after)
+            )
+            found += [f"{name} {key}" for key in new if new[key] != old.get(key)] or [name]
+    return found
