@@ -55,6 +55,8 @@ class Control:
             return {}
         control, span = self.entries.text("writeControl", "timeStep"), end - start
         adjusting = self.entries.text("adjustTimeStep") in ("yes", "on", "true")
+        if control == "timeStep" and interval == 1:
+            return {}
         if control == "timeStep" and not adjusting:
             steps = round(span / step)
             return {} if interval and steps % interval == 0 else {"writeInterval": steps}

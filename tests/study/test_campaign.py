@@ -111,7 +111,7 @@ def test_two_commands_share_the_work(tmp_path):
             "done"
         ] * 16
     solved = (tmp_path / "solved").read_text().split()
-    assert len(solved) == len(set(solved)) == 16
+    assert len(solved) == len(set(solved)) == 16 + 1  # and the trial
 
 
 def test_a_detached_run_goes_on_alone(tmp_path):
@@ -256,8 +256,10 @@ def test_a_change_makes_results_stale_and_is_named(solved):
     assert solved.run("test", redo_stale=True).ok and snapshots(solved.case) != before
 
     edit(solved.case / "system/foamcgmDict", "4e-1", "0.3")
-    assert solved.status().sets[0].design_changes == ["shape/amplitude"]
-    with pytest.raises(FoamcgmError, match="shape/amplitude changed.*--overwrite"):
+    assert solved.status().sets[0].design_changes == []
+    edit(solved.case / "system/foamcgmDict", "(volume)", "(barycentre)")
+    assert solved.status().sets[0].design_changes == ["shape/preserve"]
+    with pytest.raises(FoamcgmError, match="shape/amplitude, shape/preserve changed.*--overwrite"):
         solved.sample(6, name="test", seed=1)
     solved.sample(6, name="test", seed=1, overwrite=True)
     assert solved.status().sets[0].pending == 6

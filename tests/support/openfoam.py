@@ -1,6 +1,8 @@
 """Runs OpenFOAM and the command line, and writes small cases."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -151,3 +153,27 @@ def solid_channel(case, settings=None):
     openfoam(case, "blockMesh && topoSet && refineHexMesh split -overwrite")
     openfoam(case, "rm -rf 0 constant/polyMesh/sets")
     return Path(case)
+
+
+RUN_FUNCTIONS = '. "$WM_PROJECT_DIR"/bin/tools/RunFunctions\n'
+NU = 'parameters { nu { file "constant/transportProperties"; entry nu; range (0.05 0.2); } }\n'
+
+
+def script(case, body, name="Allrun", shell="sh"):
+    path = Path(case, name)
+    path.write_text(f'#!/bin/{shell}\ncd "${{0%/*}}" || exit\n{RUN_FUNCTIONS}{body}\n')
+    path.chmod(0o755)
+
+
+def last_drag(case):
+    tables = sorted(Path(case).glob("postProcessing/forces/*/force.dat"), key=os.path.getmtime)
+    return float(tables[-1].read_text().splitlines()[-1].split()[1])
+
+
+def drag_by_hand(case, command="./Allrun"):
+    """In a copy beside the case."""
+    copy = case.with_name("byHand")
+    shutil.rmtree(copy, ignore_errors=True)
+    shutil.copytree(case, copy, ignore=shutil.ignore_patterns("foamcgmStudy"))
+    openfoam(copy, command)
+    return last_drag(copy)

@@ -1,11 +1,11 @@
 """Reads and sets one number in a dictionary, leaving the rest of the case as it is."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from foamcgm.errors import FoamcgmError, suggest
-from foamcgm.foam.dictionary import NUMBER, Entry
+from foamcgm.foam.dictionary import NUMBER, Dictionary, Entry
 from foamcgm.foam.inputs.case_files import CaseFiles
 
 DIMENSIONS = re.compile(r"\[[^\]]*\]")
@@ -87,3 +87,22 @@ def _shared(slot: Slot, entry: Entry) -> FoamcgmError:
         f"'{slot.entry}' comes to {slot.file} from {entry.place}, which other entries share or "
         f"an #if decides on. Write it out in {slot.file}."
     )
+
+
+def without_formulas(files: CaseFiles, names: Iterable[str], word: str) -> CaseFiles:
+    """With the word in place of each formula that has it, which would fail even if unused."""
+    spans: dict[str, set[tuple[int, int]]] = {}
+    waiting = [files.survey(name)[0] or Dictionary() for name in names if name in files]
+    while waiting:
+        for entry in waiting.pop().values():
+            if not isinstance(entry.value, str):
+                waiting.append(entry.value)
+            elif word in entry.value and re.search(r"#eval|#calc|\$\{\{", entry.value):
+                name = files.name_of(entry.source)
+                if name and entry.span:
+                    spans.setdefault(name, set()).add(entry.span)
+    texts = {name: files.text(name) for name in spans}
+    for name, found in spans.items():
+        for start, end in sorted(found, reverse=True):
+            texts[name] = texts[name][:start] + word + texts[name][end:]
+    return files.with_texts(texts)

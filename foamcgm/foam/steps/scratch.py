@@ -47,7 +47,7 @@ class Scratch:
             word = re.sub(
                 rf"{re.escape(str(case))}(?![^/])", os.path.relpath(self.case, folder), word
             )
-        if foam:
+        if foam or os.path.isfile(folder / word):  # noqa: PTH113
             word = re.sub(rf"^(\./)?{PROCESSOR}/", "", word)
         if "\n" not in word and len(word) < 1000:
             path = Path(os.path.normpath(folder / word))

@@ -200,6 +200,7 @@ class ScriptObserver(Observer):
         if meshes and self.is_substituted and (fields or failure or self._is_replay):
             raise StartOver
         if meshes:
+            self._drop_included(own)
             own[-1].meanings = self._meanings(
                 {name for event in own for name in mesh_inputs(event)}
             )
@@ -210,6 +211,17 @@ class ScriptObserver(Observer):
             self.is_substituted = True  # the case is meshed, and cannot be meshed again
         elif failure:
             self.failure, self.stopped = failure, True
+
+    def _drop_included(self, events: list[Event]) -> None:
+        """They count as part of what includes them, and controlDict's not at all."""
+        names = {CONTROL, *(name for event in events for name in event.read if not in_mesh(name))}
+        files = CaseFiles(self.case, {n: self.case / n for n in names if (self.case / n).is_file()})
+        included = {
+            files.relative(one.target) for n in files for one in files.survey(n)[1].includes
+        }
+        self.watcher.forget(*files, *included)
+        for event in events:
+            event.read -= included
 
     def check_short_cuts(self) -> None:
         if self.known and self.known.calls is not None:

@@ -15,6 +15,8 @@ from foamcgm.study.workspace import Workspace
 
 def own_values(workspace: Workspace) -> dict[str, float]:
     """As the case has them."""
+    if not workspace.settings.parameters:
+        return {}
     current = current_case(workspace)
     return values_in(
         current.unresolved, workspace.settings.parameters, current.start, current.twins

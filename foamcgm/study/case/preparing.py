@@ -14,7 +14,7 @@ import numpy as np
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam.layout import COMMON, MESH, MESH_CORE, has_mesh, in_mesh, in_time_folder
 from foamcgm.foam.mesh import read_mesh
-from foamcgm.foam.steps.calls import Event
+from foamcgm.foam.steps.calls import Event, failure_of
 from foamcgm.foam.steps.plan import Once
 from foamcgm.study.case.dividing import OWN_STEPS, Division, divide
 from foamcgm.study.case.meshing import (
@@ -100,7 +100,7 @@ class _Mesher:
     def commands(self, with_script: bool) -> list[str]:
         workspace = self.workspace
         script = [workspace.script] if workspace.script and with_script else []
-        if self.given and not self.follows_script:
+        if self.given and self.is_users and not self.follows_script:
             return script
         meshing = workspace.given_steps("mesh")
         if meshing is None and not workspace.script:
@@ -135,9 +135,12 @@ class _Mesher:
                 if not self.given
                 else OWN_STEPS
             )
-            raise kept_failure(
-                self.workspace, "preparing the case failed", observer.failure, advice
+            failed = [call.program for call in observer.calls if failure_of(call)]
+            what = (
+                "a step before the solver failed" if has_mesh(observer.mesh) else "meshing failed"
             )
+            where = f" in {failed[-1]}" if failed and not has_mesh(observer.mesh) else ""
+            raise kept_failure(self.workspace, what + where, observer.failure, advice)
         refuse_unsupported(observer.case)
         if not has_mesh(observer.mesh):
             said = observer.log.read_text(errors="replace").strip()[-300:]
@@ -301,6 +304,13 @@ def _meshing(
         *(f"${name}" for name in variables_of(case, seen.commands)),
         *map(str, seen.observer.scratch.elsewhere),
     }
+    initial = start_of(case)[1]
+    if (
+        initial
+        and initial.name != division.start
+        and any("0/*" in text for text in script_texts(case, seen.commands))
+    ):
+        names.add(f"{initial.name}/")  # the steps name each field that the shell found
     previous = mesher.previous
     if mesher.is_replayed and previous:  # the meshers did not run, and nothing of theirs changed
         kept = ("mesh_inputs", "mesh_calls", "skippable", "own_mesh", "spare_inputs", "in_parallel")

@@ -78,6 +78,7 @@ class Checked(Result):
     parameters: dict[str, float]  # as the case has them
     problems: list[str]
     notes: list[str]
+    proved: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -89,10 +90,10 @@ class Checked(Result):
             yield from self.shape.blocks()
         for name, value in self.parameters.items():
             yield Text(f"The case has {name} = {value:g}.")
-        yield from map(Text, self.notes)
+        yield from map(Text, self.proved + self.notes)
         for problem in self.problems:
             yield Text(f"Problem: {problem}")
-        if self.ok:
+        if self.ok and self.proved:
             yield Text("Nothing would fail.")
 
 

@@ -28,7 +28,7 @@ def run(workspace: Workspace, options: RunOptions) -> Runs:
     runs = {run.id: run for run in settled.values() if run}
     todo = [number for number, run in settled.items() if run is None]
     if todo and not options.collect_only:
-        frozen = ensure_frozen(workspace)
+        frozen = ensure_frozen(workspace, options.prepare_only or options.runner != "local")
         reference = ensure_reference(workspace)
         campaign = Campaign(reference, design_set, options, starts, frozen)
         fresh = sum(not campaign.run_folder(number).exists() for number in todo)

@@ -41,7 +41,7 @@ def import_runs(workspace: Workspace, options: ImportOptions) -> Runs:
                 "Choose another --name."
             )
     frozen, reference, settings = (
-        ensure_frozen(workspace),
+        ensure_frozen(workspace, elsewhere=True),
         ensure_reference(workspace),
         workspace.settings,
     )

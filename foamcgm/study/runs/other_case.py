@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from foamcgm.errors import FoamcgmError
-from foamcgm.foam import installation
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.meaning import meaning, statements
 from foamcgm.foam.inputs.resolving import resolved
@@ -79,7 +78,7 @@ class OtherCases:
             thorough
             and (has_steps or ((case / "0").is_dir() and initial_folder(case) != case / "0"))
         )
-        if not (is_doubtful and installation.find() and self.settings.proves):
+        if not (is_doubtful and self.frozen.manifest.proof.settings):
             return [line for lines in differing.values() for line in lines]
         # Steps and warm starts rewrite files, so those are set beside what a trial leaves.
         files = replace(ours, paths={**ours.paths, **self.reference.core})

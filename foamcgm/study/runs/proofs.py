@@ -10,7 +10,7 @@ from foamcgm.errors import FoamcgmError, blaming, listed
 from foamcgm.foam import control, installation
 from foamcgm.foam.dictionary import Dictionary
 from foamcgm.foam.inputs.case_files import CaseFiles
-from foamcgm.foam.inputs.editing import digits_of, with_numbers
+from foamcgm.foam.inputs.editing import digits_of, with_numbers, without_formulas
 from foamcgm.foam.inputs.meaning import meaning, statements
 from foamcgm.foam.layout import MESH, time_folders
 from foamcgm.foam.mesh import read_mesh, same_mesh
@@ -46,18 +46,29 @@ NO_NUMBER = "noNumber"
 UNPROVED = f"If you are sure of it, set run {{ prove no; }} in {SETTINGS}."
 
 
+class DoesNotStart(FoamcgmError):
+    """The steps fail before a solver has made its first steps."""
+
+
 @lru_cache(maxsize=8)
-def ensure_frozen(workspace: Workspace) -> Frozen:
-    """Once for each command. The proofs are made again only after a change to what they rest on."""
+def ensure_frozen(workspace: Workspace, elsewhere: bool = False) -> Frozen:
+    """Once for each command. The proofs are made again only after a change to what they rest on.
+
+    Runs that are solved `elsewhere` may have a solver or a library that is not here.
+    """
     reference = ready_to_solve(workspace)
     current = reference.current
     with store.lock(workspace.folder, FROZEN):
         kept, files = freeze_files(current)
         proof = current.stored(PROOF_FILE, Proof)
         if not (proof and _holds(proof, current, files)):
-            proof = Prover(reference, files).prove()
-            if _can_prove(workspace):
-                write_manifest(current.frozen_folder / PROOF_FILE, proof)
+            prover = Prover(reference, files)
+            try:
+                proof = prover.prove()
+            except DoesNotStart:
+                if not elsewhere:
+                    raise
+                proof = prover.unproved()
         return Frozen.save(current, kept, proof)
 
 
@@ -80,10 +91,15 @@ def _can_prove(workspace: Workspace) -> bool:
 
 
 def _settings(current: CurrentCase) -> Fingerprint:
-    found = current.workspace.settings_inputs("parameters", "outputs", "window", "run/prove")
-    preparation = current.preparation and store.digest(repr(current.preparation.inputs))
-    return {k: v for k, v in found.items() if not BOUNDS.fullmatch(k)} | {
-        "script": preparation or ""
+    """What the proofs rest on, besides the files that the steps read."""
+    workspace, preparation = current.workspace, current.preparation
+    settings = workspace.settings
+    found = workspace.settings_inputs(
+        "parameters", "run/prove", *(["outputs"] if settings.warm else [])
+    )
+    return {key: text for key, text in found.items() if not BOUNDS.fullmatch(key)} | {
+        "script": store.digest(repr(preparation.inputs if preparation else None)),
+        "functions": " ".join(sparse_functions(workspace.control, settings.outputs)),
     }
 
 
@@ -104,8 +120,7 @@ class Prover:
         """`inspect` is shown the trial of the case as it is."""
         current = self.current
         if not _can_prove(self.workspace):
-            inputs = current.solve_inputs(reads_of(current, self.files, []), (), self.files)
-            return Proof(inputs=inputs, settings={}, solving=[], every_step=[], effects={})
+            return self.unproved()
         with self.workspace.busy("Trying the solver"), ExitStack() as stack:
             cold = stack.enter_context(self._trial({}))
             self._check_start(cold, "the case")
@@ -120,13 +135,19 @@ class Prover:
                 with blaming(f"{self.settings.parameters[name].place}: parameter {name}"):
                     effects[name] = self._prove_parameter(name, reads, trials)
             every_step = self._every_step(cold)
-        return Proof(
+        proof = Proof(
             inputs=current.solve_inputs(reads, (), self.files),
             settings=_settings(current),
             solving=self.solving,
             every_step=every_step,
             effects=effects,
         )
+        write_manifest(current.frozen_folder / PROOF_FILE, proof)
+        return proof
+
+    def unproved(self) -> Proof:
+        inputs = self.current.solve_inputs(reads_of(self.current, self.files, []), (), self.files)
+        return Proof(inputs=inputs, settings={}, solving=[], every_step=[], effects={})
 
     def _with(self, digits: Mapping[str, str], files: CaseFiles | None = None) -> CaseFiles:
         numbers = {self.settings.parameters[name].slot: text for name, text in digits.items()}
@@ -136,6 +157,8 @@ class Prover:
         self, digits: Mapping[str, str], warm: bool = False, entries: Mapping[str, object] = {}
     ) -> AbstractContextManager[Trial]:
         files = self._with(digits)
+        if NO_NUMBER in digits.values():
+            files = without_formulas(files, files, NO_NUMBER)
         files = replace(files, paths={**files.paths, **self.reference.core})
         given = self.workspace.given_steps("warm") if warm else None
         first, main = steps_of(self.current.steps, self.solving, self.current.solver, given)
@@ -153,7 +176,9 @@ class Prover:
         steps = ", ".join(self.current.steps)
         if one.failure and not one.has_solved:
             advice = f"The steps were {steps}; steps {{ solve (...); }} in {SETTINGS} sets others."
-            raise kept_failure(self.workspace, f"{what} does not run", one.failure, advice)
+            raise DoesNotStart(
+                kept_failure(self.workspace, f"{what} does not run", one.failure, advice)
+            )
         if one.result is None or float(one.result.name) <= float(self.current.start):
             raise FoamcgmError(f"{steps} wrote no time folder, so there is nothing to collect.")
         results = Results(one.case, self.reference.mesh)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from foamcgm.foam.expansion import HEADER
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.resolving import drawn_on
-from foamcgm.foam.layout import MESH, MESH_CORE, in_mesh, is_output
+from foamcgm.foam.layout import CONTROL, MESH, MESH_CORE, in_mesh, is_output
 from foamcgm.study.case.trial import Trial
 from foamcgm.study.ledger.current import CurrentCase
 from foamcgm.study.ledger.inputs import Reads
@@ -16,7 +16,7 @@ TOPS = ("system/", "constant/")
 
 def reads_of(current: CurrentCase, files: CaseFiles, trials: Sequence[Trial]) -> Reads:
     """With no trial, or one that was not seen whole, every file counts but those of meshing."""
-    names = {f"${name}" for name in variables_of(current.case, current.commands)}
+    names = {CONTROL, *(f"${name}" for name in variables_of(current.case, current.commands))}
     for one in trials:
         names |= _seen(one, files, current.start)
     calls = [call for one in trials for call in one.observer.solver_calls]

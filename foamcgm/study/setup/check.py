@@ -12,8 +12,6 @@ from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.case.trial import Trial
 from foamcgm.study.designs.sources import FfdSource
-from foamcgm.study.manifests import write_manifest
-from foamcgm.study.manifests.case import PROOF_FILE
 from foamcgm.study.results.setup import Checked, ShapeCheck
 from foamcgm.study.runs.outputs import read_outputs
 from foamcgm.study.runs.proofs import Prover, ready_to_solve
@@ -26,7 +24,7 @@ EXTREMES = 12
 def check(workspace: Workspace) -> Checked:
     reference, settings = ensure_reference(workspace), workspace.settings
     values = parameters.own_values(workspace)
-    shape, problems, notes = None, [], []
+    shape, problems, notes, proved = None, [], [], []
     if settings.shape:
         shapes = Shapes(reference)
         source = FfdSource(shapes)
@@ -44,18 +42,19 @@ def check(workspace: Workspace) -> Checked:
         notes.append("There is no OpenFOAM here, so the solver was not tried.")
     else:
         try:
-            notes += _prove(workspace)
+            proved = _prove(workspace, notes)
         except FoamcgmError as error:
             problems.append(str(error))
-    return Checked(reference.mesh.cells.count, shape, values, problems, notes)
+    return Checked(reference.mesh.cells.count, shape, values, problems, notes, proved)
 
 
-def _prove(workspace: Workspace) -> list[str]:
-    """Returns what was shown. A failed proof raises."""
+def _prove(workspace: Workspace, notes: list[str]) -> list[str]:
+    """Returns what was shown, and adds to the notes. A failed proof raises."""
     reference = ready_to_solve(workspace, again=True)
     current, settings = reference.current, workspace.settings
-    preparation, notes = current.preparation, []
+    preparation = current.preparation
     assert preparation is not None
+    notes += preparation.notes
 
     def look_at(cold: Trial) -> None:
         """Function objects may start late, so what a trial lacks is a note and not a problem."""
@@ -71,14 +70,14 @@ def _prove(workspace: Workspace) -> list[str]:
     proof = Prover(reference, current.files).prove(look_at)
     found = [f"Each run does: {'; '.join(current.steps)}"]
     if not settings.proves:
-        return [*found, "The settings say `prove no`, so the solver was not tried."]
-    write_manifest(current.frozen_folder / PROOF_FILE, proof)
+        notes.append("The settings say `prove no`, so the solver was not tried.")
+        return []
     if preparation.compared and workspace.script:
         found.append(f"Its first steps equal those of {workspace.script}.")
     found += [f"{name} changes {listed(entries)}." for name, entries in proof.effects.items()]
     if settings.warm:
         found.append("A warm start has a cold start's boundary conditions and tables.")
-    return found + preparation.notes + notes
+    return found
 
 
 def extreme_shapes(source: FfdSource) -> Array:

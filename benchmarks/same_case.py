@@ -1,0 +1,202 @@
+"""Sets foamcgm's unmorphed run of each stock tutorial beside the tutorial's own Allrun.
+
+    python benchmarks/same_case.py FOLDER [PATTERN]... [-j N]
+
+Both are cut to three time steps. A tutorial counts if its own Allrun then ends well within a minute
+of CPU time. What it runs in parallel is run in serial, since another decomposition alone changes
+the first steps. FOLDER keeps the tutorials' own results, so a second call is quicker.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from foamcgm.errors import FoamcgmError
+from foamcgm.foam import control, installation
+from foamcgm.foam.fields import FIELD_CLASS, read_field
+from foamcgm.foam.files import open_data
+from foamcgm.foam.layout import MESH, time_folders
+from foamcgm.foam.mesh import read_mesh
+
+STEPS, MINUTE = 3, 60
+TOLERANCE = 2e-5  # of a field's largest value; the tutorials write six digits
+SERIAL = {
+    "decomposePar": "mkdir -p processor0",
+    "redistributePar": "mkdir -p processor0",
+    "reconstructPar": "true",
+    "reconstructParMesh": "true",
+    "mpirun": """[ -d processor0/0 ] && rm -rf 0 && mv processor0/0 0
+while case $1 in -*|[0-9]*) true;; *) false;; esac; do shift; done
+exec $(echo "$@" | sed 's/ -parallel//; s/ -decomposeParDict [^ ]*//; s/ -fileHandler [^ ]*//')""",
+}
+REASONS = {
+    "multi-region": "multi-region",
+    "overset": "overset case",
+    "changing topology": "topology",
+    "solves another folder": "another case than this folder",
+    "writes no time": "wrote no time folder",
+}
+
+
+def copy_cut(tutorial, folder):
+    """With its neighbours if it names them, and every controlDict that it has cut short."""
+    shutil.rmtree(folder, ignore_errors=True)
+    scripts = "".join(path.read_text("latin-1") for path in tutorial.glob("All*") if path.is_file())
+    reaches_out = "../" in scripts or any(tutorial.parent.glob("common*"))
+    source = tutorial.parent if reaches_out else tutorial
+    with suppress(shutil.Error):  # a link to nothing
+        shutil.copytree(source, folder / source.name)
+    case = folder / source.name / tutorial.relative_to(source)
+    own = control.Control.of(case)
+    end = (own.number("startTime") or 0) + STEPS * (own.number("deltaT") or 1)
+    entries = f"endTime {end:.12g}; writeControl timeStep; writeInterval 1;"
+    for path in filter(Path.is_file, case.glob("system/controlDict*")):
+        path.write_bytes(path.read_bytes() + f"\n{entries}\n".encode())
+    return case
+
+
+def limited(command, case, environment, seconds):
+    """The output and the CPU seconds, which are endless if it had to be stopped."""
+    with (case.parent / "output").open("w+") as output:
+        process = subprocess.Popen(
+            [
+                "timeout",
+                "-s",
+                "KILL",
+                str(6 * seconds),
+                "sh",
+                "-c",
+                f"ulimit -t {seconds}; ulimit -v 9000000; {command}",
+            ],
+            cwd=case,
+            env=environment | {"PWD": str(case)},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        _, status, used = os.wait4(process.pid, 0)
+        process.returncode = status
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        output.seek(0)
+        return output.read(), np.inf if os.WIFSIGNALED(status) else used.ru_utime + used.ru_stime
+
+
+def run_own(tutorial, folder, environment):
+    """The solved case, or why it does not count."""
+    verdict = folder / "verdict.json"
+    if not verdict.is_file():
+        try:
+            case = copy_cut(tutorial, folder)
+            solver = control.Control.of(case).application
+        except (FoamcgmError, OSError):
+            return "fails"
+        plain = f"blockMesh > log.blockMesh; [ -d 0 ] || cp -r 0.orig 0; {solver} > log.{solver}"
+        _, seconds = limited(
+            "./Allrun" if (case / "Allrun").exists() else plain, case, environment, MINUTE
+        )
+        logs = (log.read_text("latin-1") for log in case.glob("log*") if log.is_file())
+        ended = any(
+            re.search(r"(?ms)^Exec +: \w+Foam\b.*^Time = .*^End", log[:9000] + log[-9000:])
+            for log in logs
+        )
+        has_results = len(time_folders(case)) > 1
+        outcome = (
+            "takes too long"
+            if seconds >= MINUTE - 1
+            else str(case)
+            if ended and has_results
+            else "fails"
+        )
+        if outcome != str(case):
+            shutil.rmtree(folder)
+            folder.mkdir()
+        verdict.write_text(json.dumps(outcome))
+    outcome = json.loads(verdict.read_text())
+    return Path(outcome) if outcome.startswith("/") else outcome
+
+
+def differences(own, run):
+    theirs, ours = time_folders(own)[-1], time_folders(run)[-1]
+    if not np.isclose(float(theirs.name), float(ours.name), rtol=1e-5, atol=0):
+        return [f"time {ours.name} against {theirs.name}"]
+    mesh, found = read_mesh(run / MESH), []
+    for path in filter(Path.is_file, sorted(ours.iterdir())):
+        name = path.name.removesuffix(".gz")
+        if FIELD_CLASS.fullmatch(open_data(ours / name).kind):
+            mine, other = (read_field(time / name, mesh).internal for time in (ours, theirs))
+            error = np.abs(mine - other).max(initial=0) / (np.abs(other).max(initial=0) or 1)
+            found += [f"{name} by {error:.1g}"] if error > TOLERANCE else []
+    return found
+
+
+def judge(tutorial, own, folder):
+    case = copy_cut(tutorial, folder)
+    command = f"{sys.executable} -m foamcgm"
+    said, seconds = limited(
+        f"{command} init && {command} run reference", case, dict(os.environ), 10 * MINUTE
+    )
+    run = case / "foamcgmStudy/runs/reference/0000"
+    if "Traceback" in said or seconds == np.inf:
+        return "BROKEN", said[-600:]
+    if not (run.is_dir() and len(time_folders(run)) > 1):
+        reason = said[said.rfind("foamcgm: ") :] if "foamcgm: " in said else said[-400:]
+        known = (name for name, words in REASONS.items() if words in reason)
+        return f"refused: {next(known, 'other')}", reason
+    try:
+        found = differences(own, run)
+    except FoamcgmError as error:
+        found = [str(error)]
+    # Three steps converge nowhere, and the run says so.
+    failure = re.search(r"reference/0000 +(?!unconverged)(\w+: .*)", said)
+    return ("DIFFERENT", ", ".join(found)) if found else ("equal", failure[1] if failure else "")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("patterns", nargs="*", default=["."], help="regular expressions")
+    parser.add_argument("-j", type=int, default=1, help="tutorials at once")
+    parser.add_argument("--own-only", action="store_true", help="only run the tutorials themselves")
+    options = parser.parse_args()
+    found, folder = installation.require(), options.folder.absolute()
+    (folder / "bin").mkdir(parents=True, exist_ok=True)
+    for name, body in SERIAL.items():
+        if not (folder / "bin" / name).exists():
+            (folder / "bin" / name).write_text(f"#!/bin/sh\n{body}\n")
+            (folder / "bin" / name).chmod(0o755)
+    environment = found.environment()
+    environment["PATH"] = f"{folder / 'bin'}:{environment['PATH']}"
+
+    def compare(name):
+        tutorial, place = found.tutorials / name, name.replace("/", "_")
+        own = run_own(tutorial, folder / "own" / place, environment)
+        outcome, detail = f"its own Allrun {own}" if isinstance(own, str) else "runs", ""
+        if isinstance(own, Path) and not options.own_only:
+            outcome, detail = judge(tutorial, own, folder / "ours" / place)
+            if outcome == "equal" and not detail:
+                shutil.rmtree(folder / "ours" / place)
+        print(f"{name} [{outcome}] {' '.join(detail.split())[:500]}", flush=True)
+        return outcome
+
+    cases = (path.parent.parent for path in found.tutorials.rglob("system/controlDict"))
+    names = sorted(str(case.relative_to(found.tutorials)) for case in cases)
+    names = [name for name in names if any(re.search(p, name) for p in options.patterns)]
+    with ThreadPoolExecutor(options.j) as pool:
+        print(dict(Counter(pool.map(compare, names)).most_common()))
+
+
+if __name__ == "__main__":
+    main()
