@@ -46,6 +46,8 @@ REASONS = {
     "changing topology": "topology",
     "solves another folder": "another case than this folder",
     "writes no time": "wrote no time folder",
+    "no mesh": "solves without a mesh",
+    "stages that cannot be repeated": "between two runs of the solver",
 }
 
 
@@ -63,6 +65,8 @@ def copy_cut(tutorial, folder):
     entries = f"endTime {end:.12g}; writeControl timeStep; writeInterval 1;"
     for path in filter(Path.is_file, case.glob("system/controlDict*")):
         path.write_bytes(path.read_bytes() + f"\n{entries}\n".encode())
+    for path in case.glob("system/optimisationDict"):  # the adjoint solver counts for itself
+        path.write_text(re.sub(r"nIters\s+\d+", f"nIters {STEPS}", path.read_text()))
     return case
 
 
@@ -103,7 +107,8 @@ def run_own(tutorial, folder, environment):
             solver = control.Control.of(case).application
         except (FoamcgmError, OSError):
             return "fails"
-        plain = f"blockMesh > log.blockMesh; [ -d 0 ] || cp -r 0.orig 0; {solver} > log.{solver}"
+        mesh = "./Allrun.pre" if (case / "Allrun.pre").exists() else "blockMesh > log.blockMesh"
+        plain = f"{mesh}; [ -d 0 ] || cp -r 0.orig 0; {solver} > log.{solver}"
         _, seconds = limited(
             "./Allrun" if (case / "Allrun").exists() else plain, case, environment, MINUTE
         )

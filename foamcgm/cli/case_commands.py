@@ -26,6 +26,7 @@ def setup(study: Study) -> Result:
 )
 @click.option("--size", type=click.Choice(SIZES), help="Of its mesh.")
 @click.option("--surface", type=options.EXISTING_FILE, help="For the bunny: a surface of your own.")
+@click.option("--script", metavar="FILE|none", help="What runs the case.  [default: Allrun]")
 def init(study: Study, **given: Any) -> Result:
     """Write system/foamcgmDict for this case, or create a case."""
     return study.init(**given)

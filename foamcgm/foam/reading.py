@@ -67,7 +67,7 @@ class Reading:
         value = self.environment.get(name)
         if form:
             value = (value or other) if form == ":-" else (other if value else "")
-        if value is not None:
+        if value is not None and name in self.environment:  # else a script may yet set it
             self.variables.setdefault(source, {})[macro] = value
         return value
 

@@ -67,12 +67,15 @@ class InitOptions(Options):
     template: str | None = None
     size: str = SIZES[0]
     surface: PathLike | None = None
+    script: str | None = None
 
     def check(self) -> None:
         if self.template is None and (self.surface or self.size != SIZES[0]):
             raise FoamcgmError("--size and --surface go with --template.")
-        if self.template is not None and self.patches:
-            raise FoamcgmError("a template has its own patches. Leave out --patch.")
+        if self.template is not None and (self.patches or self.script):
+            raise FoamcgmError(
+                "a template has its own patches and steps. Leave out --patch and --script."
+            )
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from foamcgm.errors import FoamcgmError, shown
+from foamcgm.errors import FoamcgmError, listed, shown
 from foamcgm.foam import installation
 from foamcgm.foam.control import Control
 from foamcgm.foam.dictionary import NUMBER, Dictionary, Entry
 from foamcgm.foam.expansion import parse_in
 from foamcgm.foam.reading import Reading, read_text
 from foamcgm.foam.steps.process import Processes
+from foamcgm.foam.steps.scratch import is_shell_script
 from foamcgm.study import store
 from foamcgm.study.settings.section import STEP_KEYS, Section
 from foamcgm.study.store.fingerprints import Fingerprint
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from foamcgm.study.settings.settings import Settings
 
 SETTINGS = "system/foamcgmDict"
-SCRIPTS = ("Allrun", "Allrun.pre")
 PATIENCE = 5  # seconds
 INSIDE = "FOAMCGM_INSIDE"  # set for the steps that foamcgm runs, so that an Allrun cannot recurse
 
@@ -78,8 +78,40 @@ class Workspace:
     def script(self) -> str | None:
         """The command that runs the case as its user does."""
         if given := self.given_steps("script"):
-            return None if given[0].lower() == "none" else given[0]
-        return next((f"./{name}" for name in SCRIPTS if (self.case / name).is_file()), None)
+            return None if given[0].lower() == "none" else _as_command(given[0], self.case)
+        if (self.case / "Allrun").is_file():
+            return "./Allrun"
+        solving = self._solving_scripts() if self.given_steps("solve") is None else []
+        if len(solving) > 1:
+            raise FoamcgmError(
+                f"there is no Allrun, and {listed(solving)} all call the solver. Name yours with "
+                f"`foamcgm init --script`, or with steps {{ script NAME; }} in {SETTINGS}."
+            )
+        names = [name for name in (*solving, "Allrun.pre") if (self.case / name).is_file()]
+        return f"./{names[0]}" if names else None
+
+    def _solving_scripts(self) -> list[str]:
+        """Those beside system that name the solver, and that no other of them calls."""
+        solver = re.compile(
+            rf"(?m)^[^#\n]*\b(getApplication|{re.escape(self.control.application)})\b"
+        )
+        scripts = (
+            filter(is_shell_script, sorted(self.case.iterdir())) if self.control.application else ()
+        )
+        texts = {
+            path.name: read_text(path)
+            for path in scripts
+            if not path.name.endswith("~") and "clean" not in path.name.lower()
+        }
+        calling = {name for name, text in texts.items() if solver.search(text)}
+        calling |= {
+            name for name, text in texts.items() if any(f"./{other}" in text for other in calling)
+        }
+        return sorted(
+            name
+            for name in calling
+            if not any(f"./{name}" in texts[other] for other in calling - {name})
+        )
 
     @contextmanager
     def busy(self, label: str) -> Iterator[None]:
@@ -127,3 +159,7 @@ def is_case(folder: Path) -> bool:
 
 def _canonical(number: re.Match[str]) -> str:
     return repr(float(number[0]))
+
+
+def _as_command(script: str, case: Path) -> str:
+    return f"./{script}" if "/" not in script and (case / script.split()[0]).is_file() else script

@@ -3,12 +3,14 @@
 import functools
 import mmap
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from foamcgm.errors import RunFailure
 from foamcgm.foam.layout import in_mesh
 from foamcgm.foam.logs import summarise
+from foamcgm.foam.steps.commands import SURROUNDINGS
 
 VALUED_PARALLEL_OPTIONS = ("-decomposeParDict", "-fileHandler", "-roots", "-hostRoots")
 
@@ -27,6 +29,7 @@ class Call:
     parallel: bool = False
     launches: bool = False  # it calls a program of OpenFOAM
     step: int = 0  # of the commands that were observed, the one that made this call
+    variables: dict[str, str | None] = field(default_factory=dict)  # that the script set or unset
     status: int | None = None  # None if it was not run
     solves: bool = False
     said: Path | None = None  # the output of a program of OpenFOAM
@@ -38,7 +41,11 @@ class Call:
 
     @property
     def command(self) -> str:
-        command = shlex.join(self.words)
+        unset = [
+            word for name, value in self.variables.items() if value is None for word in ("-u", name)
+        ]
+        given = [f"{name}={value}" for name, value in self.variables.items() if value is not None]
+        command = shlex.join([*(["env", *unset, *given] if self.variables else []), *self.words])
         return command if self.folder == "." else f"(cd {shlex.quote(self.folder)} && {command})"
 
 
@@ -64,6 +71,16 @@ class Event:
     @property
     def meshes(self) -> bool:
         return self.skipped_mesher or (not self.solves and any(map(in_mesh, self.changed)))
+
+
+def exported(before: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str | None]:
+    return {
+        name: now.get(name)
+        for name in sorted(before.keys() | now.keys())
+        if before.get(name) != now.get(name)
+        and name.isidentifier()
+        and not SURROUNDINGS.fullmatch(name)
+    }
 
 
 def serial_words(words: list[str]) -> list[str]:

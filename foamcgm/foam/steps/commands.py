@@ -6,6 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+# These variables say where and as whom a step runs, and not what it solves.
+SURROUNDINGS = re.compile(
+    r"(WM|FOAM(?!_SIGFPE|_SETNAN)|FOAMCGM|SLURM|PBS|LSB|LSF|O?MPI|MPIR|PMIX?|HYDRA|OMP|LC)_.*"
+    r"|(CONDA|PYENV)_.*|.*PATH|(OLD)?PWD|HOME|USER|LOGNAME|SHELL|SHLVL|TMPDIR|HOST(NAME)?|LANG|TERM"
+    r"|DISPLAY|PS1|_"
+)
+
 
 @dataclass(frozen=True)
 class Step:
@@ -38,7 +45,8 @@ def words_of(step: str) -> list[str]:
 
 def program_of(step: str, solver: str = "") -> str:
     """The name that a step's log is given: the solver's, behind whatever launches it."""
-    names = [Path(word).name for word in words_of(step) if re.match(r"[./]*[A-Za-z]", word)]
+    bare = re.sub(r"^env( -u \w+| \w+=\S*| '\w+=[^']*')+ ", "", step)
+    names = [Path(word).name for word in words_of(bare) if re.match(r"[./]*[A-Za-z]", word)]
     return solver if solver in names and "-postProcess" not in step else next(iter(names), "step")
 
 

@@ -15,6 +15,7 @@ from typing import Any
 
 from foamcgm.foam.steps import stand_in
 
+IDLE = "foamcgm-idle"  # no program: it asks the observer whether the script's work has ended
 ALWAYS = ("mpirun", "mpiexec", "srun")  # their programs run in serial, so they need not be here
 
 
@@ -74,7 +75,7 @@ def _write_stand_ins(folder: Path, path: str, address: str) -> None:
     start = shlex.join([sys.executable, "-IS", stand_in.__file__, address])
     script.write_text(f'#!/bin/sh\nexec {start} "$0" "$@"\n')
     script.chmod(0o755)
-    names = set(ALWAYS)
+    names = {*ALWAYS, IDLE}
     for place in filter(os.path.isabs, path.split(os.pathsep)):
         with suppress(OSError), os.scandir(place) as entries:
             names.update(entry.name for entry in entries if not entry.is_dir())

@@ -16,9 +16,9 @@ from foamcgm.foam import control
 from foamcgm.foam.expansion import read_dictionary
 from foamcgm.foam.inputs.trees import files_under
 from foamcgm.foam.layout import CONTROL, in_mesh, time_folders
-from foamcgm.foam.steps.calls import Call, Event, is_foam_program, serial_words
+from foamcgm.foam.steps.calls import Call, Event, exported, is_foam_program, serial_words
 from foamcgm.foam.steps.commands import log_for, runnable
-from foamcgm.foam.steps.interception import Order, intercepting
+from foamcgm.foam.steps.interception import IDLE, Order, intercepting
 from foamcgm.foam.steps.process import Processes
 from foamcgm.foam.steps.scratch import STAND_INS, Scratch
 from foamcgm.foam.steps.stand_in import CALL
@@ -29,11 +29,15 @@ CUT = {"stopAt": "nextWrite", "writeControl": "timeStep", "writeInterval": FIRST
 TELLING = {"DebugSwitches": "{ POSIX 1; }"}  # a solver then names each file that it looks for
 LOOKED_FOR = re.compile(r'(?m) : name:"([^"]+)"|reading directory "([^"]+)"')
 DECOMPOSING = ("decomposePar", "redistributePar", "reconstructPar", "reconstructParMesh")
+PATIENCE = 30  # tenths of a second, for a launcher in the background to start its solver
+SUBMITTING = ("sbatch", "qsub", "bsub")
 NO_SOLVING = {"-postProcess", "-help", "-dry-run", "-dry-run-write"}
 
 
 class Observer:
     """Subclasses say which calls run, and act before and after them."""
+
+    awaits_background = False
 
     def __init__(self, scratch: Scratch, processes: Processes) -> None:
         self.scratch, self.case, self.processes = scratch, scratch.case, processes
@@ -41,7 +45,7 @@ class Observer:
         self.calls: list[Call] = []
         self.stopped = False
         self._active: list[Call] = []
-        self._step = 0
+        self._step, self._patience = 0, PATIENCE
         self._stand_ins = scratch.folder / "stand-ins"
         self.result = scratch.folder / "result"  # holds the last time that a solver wrote
 
@@ -78,7 +82,7 @@ class Observer:
                 for command in commands:
                     self.log = log_for(command, self.scratch.folder)
                     before(self._step)
-                    status = processes.run(command, self.case, self.log, seconds)
+                    status = processes.run(self._to_the_end(command), self.case, self.log, seconds)
                     if status is None:
                         raise RunFailure("timeout", f"not done after {seconds:g} s.", str(self.log))
                     self._active.clear()
@@ -92,12 +96,29 @@ class Observer:
             shutil.rmtree(self._stand_ins, ignore_errors=True)
         return statuses
 
+    def _to_the_end(self, command: str) -> str:
+        if not (self.awaits_background and command.startswith("./")):
+            return command
+        return f"({command}\n); status=$?; until {IDLE}; do :; done; exit $status"
+
     def _answer(self, asked: dict[str, Any]) -> tuple[Order, Callable[[int], bool]]:
         self._note()
-        places = [p for p in asked["path"].split(os.pathsep) if p != str(self._stand_ins)]
+        if asked["words"] == [IDLE]:
+            return Order(
+                ["/bin/sh", "-c", "/bin/sleep 0.1; exit 1"] if self._is_busy() else []
+            ), lambda _: not self.stopped
+        places = [
+            p
+            for p in asked["environment"].get("PATH", "").split(os.pathsep)
+            if p != str(self._stand_ins)
+        ]
         path = os.pathsep.join(places)
         call, program = self._call(asked, path)
         self.calls.append(call)
+        if call.program in SUBMITTING and not self.solver_calls:
+            raise OtherCase(
+                f"the script hands its work to {call.program}, where it cannot be watched."
+            )
         if call.program in DECOMPOSING:
             self.scratch.pretend_decomposed()
         runs = program and call.program not in (*DECOMPOSING, "foamcgm") and self.allows(call)
@@ -127,6 +148,17 @@ class Observer:
             return not self.stopped
 
         return order, finish
+
+    def _is_busy(self) -> bool:
+        """Whether a solver is at work in the background, or may be soon."""
+        if any(call.foam for call in self._active):
+            return True
+        self._patience -= 1
+        return (
+            self._patience > 0
+            and not self.solver_calls
+            and (self._patience == PATIENCE - 1 or bool(self._active))
+        )
 
     def _call(self, asked: dict[str, Any], path: str) -> tuple[Call, str | None]:
         def is_foam(word: str) -> bool:
@@ -159,6 +191,7 @@ class Observer:
             appends=size > 0,
             parallel=parallel,
             step=self._step,
+            variables=exported(self.processes.environment, asked["environment"]),
         )
         if fetched := self.scratch.fetched[known:]:
             self.watcher.adopt(*fetched)
@@ -232,4 +265,4 @@ class Observer:
 
 
 class OtherCase(FoamcgmError):
-    """A script solves a case in another folder."""
+    """A script solves somewhere else than in the copy of the case."""

@@ -57,7 +57,7 @@ def main(address: str, *words: str) -> int:
     call = {
         "words": [words[0].rpartition("/")[2], *words[1:]],
         "folder": os.path.realpath("."),
-        "path": os.environ.get("PATH", ""),
+        "environment": dict(os.environ),
         "parent": int(os.environ.get(CALL, -1)),
         "stdin": stream(0),
         "stdout": stream(1),

@@ -18,7 +18,7 @@ from foamcgm.study.workspace import SETTINGS, Workspace
 
 OWN_STEPS = (
     f'Name steps of your own in {SETTINGS}: steps {{ script none; mesh ("./Allmesh"); '
-    'solve ("./Allsolve"); }'
+    'solve ("./Allsolve"); }. `foamcgm init --script` takes another script, or none.'
 )
 
 

@@ -16,7 +16,7 @@ from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.meaning import meaning
 from foamcgm.foam.inputs.resolving import resolved
 from foamcgm.foam.inputs.trees import copy_files, files_under
-from foamcgm.foam.layout import MESH, existing, has_mesh, in_mesh, time_folders
+from foamcgm.foam.layout import MESH, existing, has_mesh, in_mesh, initial_folder, time_folders
 from foamcgm.foam.logs import summarise
 from foamcgm.foam.mesh import Mesh, read_mesh, same_mesh
 from foamcgm.study import store
@@ -92,15 +92,23 @@ def own_mesh_of(workspace: Workspace, folder: Path) -> Path | None:
 def _joined(workspace: Workspace, folder: Path) -> Path:
     """By OpenFOAM's own utilities, which carry the zones and sets along."""
     case, start = workspace.case, start_of(workspace.case)[0]
-    names = [f"{part.name}/{MESH}" for part in processor_folders(case)] + ["system"]
+    parts = processor_folders(case)
+    times = [] if initial_folder(case) else [time.name for time in time_folders(parts[0])[:1]]
+    names = [f"{part.name}/{inner}" for part in parts for inner in (MESH, *times)] + ["system"]
     files = CaseFiles(case, {f: case / f for name in names for f in files_under(case, name)})
-    system = resolved(CaseFiles(case, {n: p for n, p in files.paths.items() if not in_mesh(n)}))
+    system = resolved(
+        CaseFiles(case, {n: p for n, p in files.paths.items() if n.startswith("system/")})
+    )
     files.write(folder)
     system.write(folder)
     control.override(folder, {"writeFormat": "binary", "writePrecision": 17, "startTime": start})
     log = folder / "log.reconstructParMesh"
     handler = " -fileHandler collated" if any(folder.glob("processors*")) else ""
-    workspace.processes().run(f"reconstructParMesh -constant{handler}", folder, log)
+    commands = [
+        "reconstructParMesh -constant",
+        *(f"reconstructPar -withZero -time {t}" for t in times),
+    ]
+    workspace.processes().run(" && ".join(command + handler for command in commands), folder, log)
     if error := summarise(log).error or (None if has_mesh(folder) else "it made no mesh"):
         raise kept_failure(
             workspace, "the processors' meshes cannot be joined", RunFailure("", error, str(log))

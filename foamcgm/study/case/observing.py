@@ -64,6 +64,8 @@ class StartOver(Exception):
 
 
 class ScriptObserver(Observer):
+    awaits_background = True
+
     def __init__(
         self, scratch: Scratch, workspace: Workspace, known: KnownMesh | None, solves: int
     ) -> None:
@@ -85,7 +87,10 @@ class ScriptObserver(Observer):
         solved = len(self.solver_calls)
         if solved >= self.solves:
             inside = all(self.scratch.is_inside(word, call.folder) for word in call.words[1:])
-            if not (inside and (call.foam or HARMLESS.fullmatch(call.program))):
+            follows = call.program == "tail" and any(
+                re.match("-\\w*[fF]|--follow", word) for word in call.words
+            )
+            if follows or not (inside and (call.foam or HARMLESS.fullmatch(call.program))):
                 self.withheld.append((solved, call))
                 return False
         if not call.foam or solved:

@@ -12,9 +12,21 @@ from typing import Any
 import numpy as np
 
 from foamcgm.errors import FoamcgmError
-from foamcgm.foam.layout import COMMON, MESH, MESH_CORE, has_mesh, in_mesh, in_time_folder
+from foamcgm.foam.decomposed import processor_folders
+from foamcgm.foam.inputs.trees import files_under
+from foamcgm.foam.layout import (
+    COMMON,
+    MESH,
+    MESH_CORE,
+    has_mesh,
+    in_mesh,
+    in_time_folder,
+    initial_folder,
+    time_folders,
+)
 from foamcgm.foam.mesh import read_mesh
 from foamcgm.foam.steps.calls import Event, failure_of
+from foamcgm.foam.steps.observer import OtherCase
 from foamcgm.foam.steps.plan import Once
 from foamcgm.study.case.dividing import OWN_STEPS, Division, divide
 from foamcgm.study.case.meshing import (
@@ -70,6 +82,8 @@ def prepared(current: CurrentCase) -> Iterator[Prepared]:
             meshing = workspace.given_steps("mesh")
             is_meshed = mesher.given or (meshing and workspace.script not in meshing)
             if not (workspace.script and is_meshed and workspace.given_steps("solve") is not None):
+                if isinstance(error, OtherCase):
+                    raise FoamcgmError(f"{error} {OWN_STEPS}") from None
                 raise
             notes = [f"{workspace.script} was not compared with the steps, as {error}"]
             seen = mesher.observe(stack, with_script=False)
@@ -142,6 +156,11 @@ class _Mesher:
             where = f" in {failed[-1]}" if failed and not has_mesh(observer.mesh) else ""
             raise kept_failure(self.workspace, what + where, observer.failure, advice)
         refuse_unsupported(observer.case)
+        if seen.solved and not observer.failure and not has_mesh(observer.mesh):
+            raise Unsupported(
+                f"{observer.solver_calls[0].program} solves without a mesh, so there are no "
+                "fields to learn."
+            )
         if not has_mesh(observer.mesh):
             said = observer.log.read_text(errors="replace").strip()[-300:]
             raise FoamcgmError(
@@ -220,7 +239,7 @@ def _described(
     )
     if seen is None:
         assert mesher.given is not None
-        return Prepared(plain, mesher.given, [])
+        return Prepared(_with_joined_fields(current, plain, mesher.given), mesher.given, [])
     observer, keeps_own = seen.observer, mesher.keeps_own(seen)
     logs = [*observer.case.glob("log.*"), *observer.scratch.folder.glob("log.*")]
     division = divide(workspace, seen)
@@ -255,6 +274,25 @@ def _described(
         )
         found = replace(found, fault=fault)
     return Prepared(replace(found, notes=[*notes, note]), mesher.given, [])
+
+
+def _with_joined_fields(current: CurrentCase, plain: Preparation, joined: Path) -> Preparation:
+    """Where only the processors have initial fields."""
+    case = current.case
+    if (
+        initial_folder(case)
+        or joined in (case, current.reference_folder)
+        or not time_folders(joined)
+    ):
+        return plain
+    start = time_folders(joined)[0].name
+    folders = [f"{part.name}/{start}" for part in processor_folders(case)]
+    parts = {name for folder in folders for name in (f"{folder}/", *files_under(case, folder))}
+    made = {
+        name: keep_file(current.frozen_folder, joined / name) for name in files_under(joined, start)
+    }
+    inputs = current.script_inputs(Reads(frozenset(parts)))
+    return replace(plain, start=start, made=made, inputs=inputs)
 
 
 def _layout(current: CurrentCase, division: Division) -> dict[str, Any]:

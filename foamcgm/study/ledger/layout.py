@@ -13,14 +13,10 @@ from foamcgm.foam.inputs.resolving import beside
 from foamcgm.foam.inputs.trees import files_under
 from foamcgm.foam.layout import CONTROL, in_mesh, initial_folder, is_time, time_folders
 from foamcgm.foam.reading import read_text
+from foamcgm.foam.steps.commands import SURROUNDINGS
 from foamcgm.study.workspace import SETTINGS
 
 VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
-# These say where and as whom a step runs, and not what it solves.
-SURROUNDINGS = re.compile(
-    r"(WM|FOAM|FOAMCGM|SLURM|PBS|LSB|LSF|OMPI|MPI|OMP|LC)_.*|.*PATH|(OLD)?PWD|HOME|USER|LOGNAME"
-    r"|SHELL|TMPDIR|HOST(NAME)?|LANG|TERM|DISPLAY|_"
-)
 
 
 def start_of(case: Path) -> tuple[str, Path | None]:

@@ -1,5 +1,6 @@
 """Proves by trials of the first steps that runs solve the case, and then freezes it."""
 
+import filecmp
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
@@ -12,6 +13,8 @@ from foamcgm.foam.dictionary import Dictionary
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.editing import digits_of, with_numbers, without_formulas
 from foamcgm.foam.inputs.meaning import meaning, statements
+from foamcgm.foam.inputs.resolving import resolved
+from foamcgm.foam.inputs.trees import files_under
 from foamcgm.foam.layout import MESH, time_folders
 from foamcgm.foam.mesh import read_mesh, same_mesh
 from foamcgm.foam.results import Results
@@ -99,7 +102,26 @@ def _settings(current: CurrentCase) -> Fingerprint:
     )
     return {key: text for key, text in found.items() if not BOUNDS.fullmatch(key)} | {
         "script": store.digest(repr(preparation.inputs if preparation else None)),
+        "0": repr(_newer_in_0(current)),
         "functions": " ".join(sparse_functions(workspace.control, settings.outputs)),
+    }
+
+
+def _newer_in_0(current: CurrentCase) -> dict[str, int]:
+    """Of a case without script or steps: the fields in 0 that are not as in 0.orig."""
+    if current.workspace.script or current.workspace.given_steps("solve") is not None:
+        return {}
+    pairs = (
+        (current.case / name, path)
+        for name, path in current.layout.items()
+        if name.startswith("0/")
+    )
+    return {
+        own.name: own.stat().st_mtime_ns
+        for own, original in pairs
+        if own.is_file()
+        and own.stat().st_mtime_ns > original.stat().st_mtime_ns
+        and not filecmp.cmp(own, original, shallow=False)
     }
 
 
@@ -126,6 +148,7 @@ class Prover:
             self._check_start(cold, "the case")
             self.solving = cold.solving
             inspect(cold)
+            self._compare_with_0(cold)
             trials = [cold]
             if self.settings.warm:
                 trials.append(self._warm_trial(stack, cold))
@@ -183,6 +206,23 @@ class Prover:
             raise FoamcgmError(f"{steps} wrote no time folder, so there is nothing to collect.")
         results = Results(one.case, self.reference.mesh)
         results.moved_points(results.times[-1])  # refuses a mesh that changes its topology
+
+    def _compare_with_0(self, cold: Trial) -> None:
+        """Someone who starts the solver by hand solves from 0, and may have edited that."""
+        newer = _newer_in_0(self.current)
+        if not newer:
+            return
+        own = {name: self.current.case / name for name in files_under(self.current.case, "0")}
+        files = resolved(
+            CaseFiles(self.current.case, {**self.current.layout, **own, **self.reference.core})
+        )
+        with trial(self.workspace, files, self.current.steps[-1:]) as by_hand:
+            theirs = by_hand.result if by_hand.has_solved else None
+            if differing := differing_boundaries(self.reference, cold.case, cold.result, theirs):
+                raise FoamcgmError(
+                    f"runs start from 0.orig, and 0 has since been given other conditions: "
+                    f"{listed(differing)}. Make the change in 0.orig too, or remove 0."
+                )
 
     def _warm_trial(self, stack: ExitStack, cold: Trial) -> Trial:
         """From the cold trial's result, as runs start from the solved reference."""

@@ -39,7 +39,7 @@ outputs
 {outputs}
 }}
 
-// {source}
+{script}// {source}
 // Steps that are written here take their place; see `steps` in the manual.
 // steps
 // {{
@@ -103,6 +103,7 @@ UNUSED_SHAPE = """\
 class Draft:
     preparation: Preparation | None = None
     script: str | None = None
+    given_script: str | None = None
     walls: list[str] = field(default_factory=list)
     patches: list[str] = field(default_factory=list)
     box: Box | None = None
@@ -121,6 +122,9 @@ class Draft:
             for name, output in self.outputs.items()
         ]
         return TEXT.format(
+            script=f"steps {{ script {_quoted(self.given_script)}; }}\n\n"
+            if self.given_script
+            else "",
             walls=", ".join(self.walls),
             shape=self._shape(),
             window=WINDOW if self.transient else "",
@@ -128,7 +132,7 @@ class Draft:
             outputs="\n".join(outputs) or "    // drag { function forces; column total_x; }",
             source=f"Runs do what {self.script} was seen to do, and follow it when it changes."
             if self.script
-            else "With no Allrun, a run's steps follow from the case's dictionaries.",
+            else "With no script, a run's steps follow from the case's dictionaries.",
             solve=" ".join(_list(map(_quoted, self._steps())).split()),
         )
 
@@ -140,6 +144,7 @@ class Draft:
             choices["amplitude"] = f"{self.amplitude:g}"
         lists = {"fields": self.fields, "outputs": list(self.outputs)}
         calls = self.preparation.mesh_calls if self.preparation else []
+        lists |= {"script": [self.script] if self.script else []}
         lists |= {
             "mesh steps": [" ".join(call.words) for call in calls],
             "solve steps": self._steps(),

@@ -53,7 +53,7 @@ def init(workspace: Workspace, options: InitOptions) -> Initialised:
         )
     was_there = workspace.folder.exists()
     try:
-        draft, patch_table = _compose(workspace, patches)
+        draft, patch_table = _compose(workspace, patches, options.script)
     except FoamcgmError:
         # Only the logs that the message names stay behind.
         if not was_there and workspace.folder.exists() and not any(workspace.folder.glob("log.*")):
@@ -63,12 +63,14 @@ def init(workspace: Workspace, options: InitOptions) -> Initialised:
     return Initialised(workspace.case, path, True, patch_table, draft.summary(), draft.notes())
 
 
-def _compose(workspace: Workspace, patches: Sequence[str]) -> tuple[Draft, dict[str, str]]:
+def _compose(
+    workspace: Workspace, patches: Sequence[str], script: str | None
+) -> tuple[Draft, dict[str, str]]:
     def workspace_for(draft: Draft) -> Workspace:
         settings = parse_dictionary(draft.render(), workspace.case / SETTINGS)
         return Workspace(workspace.case, workspace.progress, settings)
 
-    draft = Draft(transient=not workspace.control.steady)
+    draft = Draft(given_script=script, transient=not workspace.control.steady)
     reference = ready_to_solve(workspace_for(draft))
     mesh, current = reference.mesh, reference.current
     assert current.preparation is not None

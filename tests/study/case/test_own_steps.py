@@ -55,6 +55,10 @@ SCRIPTS = {
     "two stages and python": MESH
     + STAGES.format("""python -c "open('constant/transportProperties', 'a').write('nu 0.3;')" """)
     + SOLVE,
+    "an exported variable": MESH
+    + "sed -i 's/speed 1/speed ${FAST:-1}/' 0/U; export FAST=2"
+    + SOLVE,
+    "in the background": MESH + "changeDictionary\nnohup simpleFoam > log.simpleFoam &",
     "in parallel": "runApplication blockMesh\nd='-decomposeParDict system/decomposeParDict'\n"
     "runApplication $d decomposePar\nrestore0Dir -processor\n"
     "sed -i 's/speed 1/speed 2/' processor*/0/U\nrunParallel $d simpleFoam",
@@ -215,3 +219,33 @@ def test_decomposing_the_case_changes_nothing(tmp_path):
     openfoam(case, "./Allrun && decomposePar")
     assert "Stale" not in foamcgm(case, "status")
     assert Study(case).run("reference").worked_on == 0
+
+
+def test_a_script_of_another_name_is_found_or_asked_for(tmp_path):
+    case = with_script(tmp_path, SCRIPTS["changeDictionary"], None)
+    own = drag_by_hand(case)
+    (case / "Allrun").rename(case / "go.sh")
+    script(case, MESH + SOLVE, "quick.sh")
+    assert "go.sh, quick.sh all call the solver" in foamcgm(case, "init", status=1)
+    Study(case).init(script="go.sh")
+    assert Study(case).run("reference").runs[0].outputs["forces_force_x"] == pytest.approx(own)
+    (case / "quick.sh").unlink()
+    put(case, "system/foamcgmDict", OUTPUTS)
+    assert drag_of(case) == pytest.approx(own)
+
+
+def test_an_edit_of_0_beside_0_orig_is_not_passed_over(tmp_path):
+    case = channel(tmp_path, OUTPUTS)
+    openfoam(case, "blockMesh && cp -r 0.orig 0 && foamDictionary 0/U -entry note -add 1")
+    assert Study(case).check().ok
+    openfoam(case, "foamDictionary 0/U -entry boundaryField/inlet/value -set 'uniform (2 0 0)'")
+    assert "0/U inlet/value" in foamcgm(case, "run", "reference", status=1)
+
+
+def test_a_case_that_is_nothing_but_its_processors(tmp_path):
+    case = with_script(tmp_path, MESH + SOLVE)
+    own = drag_by_hand(case)
+    openfoam(case, "blockMesh && mv 0.orig 0 && decomposePar && rm -r Allrun 0 constant/polyMesh")
+    assert drag_of(case) == pytest.approx(own, rel=1e-5)
+    openfoam(case, "sed -i 's/uniform (1 0 0)/uniform (2 0 0)/' processor*/0/U")
+    assert "Stale" in foamcgm(case, "status")
