@@ -4,7 +4,7 @@
 
 Both are cut to three time steps. A tutorial counts if its own Allrun then ends well within a minute
 of CPU time. What it runs in parallel is run in serial, since another decomposition alone changes
-the first steps. FOLDER keeps the tutorials' own results, so a second call is quicker.
+the first steps. A kind of case that is refused at once is not run. FOLDER keeps the tutorials' own results, so a second call is quicker.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -28,9 +29,11 @@ from foamcgm.foam.fields import FIELD_CLASS, read_field
 from foamcgm.foam.files import open_data
 from foamcgm.foam.layout import MESH, time_folders
 from foamcgm.foam.mesh import read_mesh
+from foamcgm.study.case.meshing import refuse_unsupported
 
 STEPS, MINUTE = 3, 60
 TOLERANCE = 2e-5  # of a field's largest value; the tutorials write six digits
+FAILS = "its Allrun fails"
 SERIAL = {
     "decomposePar": "mkdir -p processor0",
     "redistributePar": "mkdir -p processor0",
@@ -70,19 +73,21 @@ def copy_cut(tutorial, folder):
     return case
 
 
+def cpu_seconds(session):
+    """Of the processes in a session, and of those that they have waited for."""
+    ticks = 0
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            fields = path.read_text().rpartition(")")[2].split()
+            ticks += sum(map(int, fields[11:15])) if int(fields[3]) == session else 0
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
 def limited(command, case, environment, seconds):
-    """The output and the CPU seconds, which are endless if it had to be stopped."""
+    """The output; None if it had to be stopped."""
     with (case.parent / "output").open("w+") as output:
         process = subprocess.Popen(
-            [
-                "timeout",
-                "-s",
-                "KILL",
-                str(6 * seconds),
-                "sh",
-                "-c",
-                f"ulimit -t {seconds}; ulimit -v 9000000; {command}",
-            ],
+            ["sh", "-c", f"ulimit -v 9000000; {command}"],
             cwd=case,
             env=environment | {"PWD": str(case)},
             stdin=subprocess.DEVNULL,
@@ -90,12 +95,28 @@ def limited(command, case, environment, seconds):
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
-        _, status, used = os.wait4(process.pid, 0)
-        process.returncode = status
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        output.seek(0)
-        return output.read(), np.inf if os.WIFSIGNALED(status) else used.ru_utime + used.ru_stime
+        deadline = time.monotonic() + 4 * seconds
+        while time.monotonic() < deadline and cpu_seconds(process.pid) < seconds:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(1)
+                output.seek(0)
+                return output.read()
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        return None
+
+
+def set_aside(tutorial):
+    """Why a tutorial need not be run at all, if so."""
+    try:
+        if not control.Control.of(tutorial).application.endswith("Foam"):
+            return "names no solver"
+        refuse_unsupported(tutorial)
+    except FoamcgmError as error:
+        return next(
+            (f"refused: {name}" for name, words in REASONS.items() if words in str(error)), None
+        )
+    return None
 
 
 def run_own(tutorial, folder, environment):
@@ -106,10 +127,10 @@ def run_own(tutorial, folder, environment):
             case = copy_cut(tutorial, folder)
             solver = control.Control.of(case).application
         except (FoamcgmError, OSError):
-            return "fails"
+            return FAILS
         mesh = "./Allrun.pre" if (case / "Allrun.pre").exists() else "blockMesh > log.blockMesh"
         plain = f"{mesh}; [ -d 0 ] || cp -r 0.orig 0; {solver} > log.{solver}"
-        _, seconds = limited(
+        said = limited(
             "./Allrun" if (case / "Allrun").exists() else plain, case, environment, MINUTE
         )
         logs = (log.read_text("latin-1") for log in case.glob("log*") if log.is_file())
@@ -119,11 +140,11 @@ def run_own(tutorial, folder, environment):
         )
         has_results = len(time_folders(case)) > 1
         outcome = (
-            "takes too long"
-            if seconds >= MINUTE - 1
+            "its Allrun takes too long"
+            if said is None
             else str(case)
             if ended and has_results
-            else "fails"
+            else FAILS
         )
         if outcome != str(case):
             shutil.rmtree(folder)
@@ -150,12 +171,10 @@ def differences(own, run):
 def judge(tutorial, own, folder):
     case = copy_cut(tutorial, folder)
     command = f"{sys.executable} -m foamcgm"
-    said, seconds = limited(
-        f"{command} init && {command} run reference", case, dict(os.environ), 10 * MINUTE
-    )
+    said = limited(f"{command} init && {command} run reference", case, dict(os.environ), 3 * MINUTE)
     run = case / "foamcgmStudy/runs/reference/0000"
-    if "Traceback" in said or seconds == np.inf:
-        return "BROKEN", said[-600:]
+    if said is None or "Traceback" in said:
+        return "BROKEN", (said or "it does not end")[-600:]
     if not (run.is_dir() and len(time_folders(run)) > 1):
         reason = said[said.rfind("foamcgm: ") :] if "foamcgm: " in said else said[-400:]
         known = (name for name, words in REASONS.items() if words in reason)
@@ -187,8 +206,8 @@ def main():
 
     def compare(name):
         tutorial, place = found.tutorials / name, name.replace("/", "_")
-        own = run_own(tutorial, folder / "own" / place, environment)
-        outcome, detail = f"its own Allrun {own}" if isinstance(own, str) else "runs", ""
+        own = set_aside(tutorial) or run_own(tutorial, folder / "own" / place, environment)
+        outcome, detail = "runs" if isinstance(own, Path) else own, ""
         if isinstance(own, Path) and not options.own_only:
             outcome, detail = judge(tutorial, own, folder / "ours" / place)
             if outcome == "equal" and not detail:

@@ -81,14 +81,21 @@ def _as_openfoam_reads(path: Path) -> Dictionary:
     """OpenFOAM itself is asked where an #if has an expression."""
     reading = Reading(path.parent.parent)
     entries = parse_in(reading, read_text(path), path)
-    found = installation.find() if reading.undecided else None
+    text = evaluated(path) if reading.undecided else None
+    return entries if text is None else parse_dictionary(text, path)
+
+
+def evaluated(path: Path) -> str | None:
+    """A dictionary as OpenFOAM expands it. None if it is not here, or cannot."""
+    found, case = installation.find(), path.parent.parent
     if found is None:
-        return entries
-    expanded = subprocess.run(
-        ["foamDictionary", "-expand", "-precision", "17", f"system/{path.name}"],
-        cwd=reading.case,
-        env=found.environment() | {"PWD": str(reading.case)},
+        return None
+    done = subprocess.run(
+        ["foamDictionary", "-expand", "-precision", "17", f"{path.parent.name}/{path.name}"],
+        cwd=case,
+        env=found.environment() | {"PWD": str(case)},
         capture_output=True,
         text=True,
+        errors="surrogateescape",
     )
-    return entries if expanded.returncode else parse_dictionary(expanded.stdout, path)
+    return None if done.returncode else done.stdout

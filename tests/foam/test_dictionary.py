@@ -4,9 +4,11 @@ from hypothesis import strategies as st
 from support.openfoam import openfoam, put
 
 from foamcgm import FoamcgmError
+from foamcgm.foam.control import Control
 from foamcgm.foam.expansion import parse_dictionary, read_dictionary
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.editing import Slot, digits_of, read_number, with_numbers
+from foamcgm.foam.inputs.meaning import statements
 from foamcgm.foam.inputs.trees import files_under
 
 TEXT = r"""
@@ -117,3 +119,56 @@ def test_any_text_is_read_or_refused(tmp_path_factory, pieces):
         assert ", line " in str(error)
     else:
         assert all(1 <= entry.line <= text.count("\n") + 1 for entry in entries.values())
+
+
+CONDITIONS = """
+mode steady; count 2; on yes;
+#ifeq $mode steady
+    a 1;
+    #if $on
+        b 1;
+    #else
+        b 2;
+    #endif
+#else
+    a 2;
+    #if yes
+        b 3;
+    #endif
+#endif
+#ifeq $count 2.0
+    c 1;
+#endif
+#ifeq $mode "tr.*"
+    d 1;
+#elif $on
+    d 2; // #endif
+#else
+    d 3;
+#endif
+#ifeq $NOT_SET ""
+    e ${NOT_SET:-7};
+#endif
+f $SPEED; gone 1;
+#remove gone
+list (1
+#include "items"
+4);
+"""
+
+
+def test_conditions_and_variables_are_read_as_openfoam_does(case, monkeypatch):
+    monkeypatch.setenv("SPEED", "8")
+    (case / "system/items").write_text("2 /* two */ 3\n")
+    path = put(case, "system/conditions", CONDITIONS)
+    theirs = parse_dictionary(openfoam(case, "foamDictionary -expand system/conditions"), path)
+    ours = statements(read_dictionary(path), "")
+    assert ours == statements(theirs, "") and "gone" not in ours
+    assert [ours[key] for key in "abcdef"] == ["1.0", "1.0", "1.0", "2.0", "7.0", "8.0"]
+
+
+def test_openfoam_decides_a_condition_that_is_an_expression(tmp_path):
+    choice = "#if #eval{ $n > 2 }\napplication icoFoam;\n#else\napplication pisoFoam;\n#endif"
+    for n, solver in ((3, "icoFoam"), (1, "pisoFoam")):
+        put(tmp_path, "system/controlDict", f"n {n};\n{choice}")
+        assert Control.of(tmp_path).application == solver

@@ -98,6 +98,9 @@ class CaseFiles:
 
     def write(self, folder: Path) -> None:
         copy_files(self.paths, folder)
+        self.write_texts(folder)
+
+    def write_texts(self, folder: Path) -> None:
         for name, text in self.texts.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             write_text(folder / name, text)

@@ -9,8 +9,9 @@ from foamcgm.foam.layout import MESH, in_mesh, in_time_folder
 from foamcgm.foam.mesh import read_mesh
 from foamcgm.foam.steps.commands import words_of
 from foamcgm.foam.steps.plan import RECORDED, Once, Origin, Plan, plan
-from foamcgm.study.case.meshing import kept_failure, mesh_files
+from foamcgm.study.case.meshing import mesh_files
 from foamcgm.study.case.observing import Observation
+from foamcgm.study.case.scratch import kept_failure
 from foamcgm.study.case.trial import differing_fields, last_time, trial
 from foamcgm.study.ledger.current import extra_files, plain_steps
 from foamcgm.study.ledger.layout import plain_layout, start_of

@@ -2,13 +2,10 @@
 
 import re
 import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from foamcgm.errors import FoamcgmError, RunFailure, shown
+from foamcgm.errors import FoamcgmError, RunFailure
 from foamcgm.foam import control
 from foamcgm.foam.decomposed import is_meshed_in_parts, processor_folders
 from foamcgm.foam.files import open_data
@@ -19,18 +16,10 @@ from foamcgm.foam.inputs.trees import copy_files, files_under
 from foamcgm.foam.layout import MESH, existing, has_mesh, in_mesh, initial_folder, time_folders
 from foamcgm.foam.logs import summarise
 from foamcgm.foam.mesh import Mesh, read_mesh, same_mesh
-from foamcgm.study import store
+from foamcgm.study.case.scratch import kept_failure
 from foamcgm.study.ledger.layout import start_of
 from foamcgm.study.ledger.own_mesh import MORPHED, is_morphed
 from foamcgm.study.workspace import Workspace
-
-
-@contextmanager
-def scratch_folder(workspace: Workspace) -> Iterator[Path]:
-    workspace.folder.mkdir(exist_ok=True)
-    made = tempfile.TemporaryDirectory(".partial", ".scratch.", workspace.folder)
-    with made as folder, store.lock(Path(folder), "scratch"):  # so `clean` knows it is in use
-        yield Path(folder)
 
 
 def mesh_files(case: Path) -> dict[str, Path]:
@@ -116,19 +105,6 @@ def _joined(workspace: Workspace, folder: Path) -> Path:
     for part in processor_folders(folder):
         shutil.rmtree(part)
     return folder
-
-
-def kept_failure(
-    workspace: Workspace, what: str, failure: RunFailure, advice: str = ""
-) -> FoamcgmError:
-    """With a copy of the log, whose own folder is about to go."""
-    see = ""
-    if failure.log and Path(failure.log).is_file():
-        name = re.sub(r"^(log\.|\d+\.)?", "log.", Path(failure.log).name, count=1)
-        kept = workspace.folder / name
-        kept.write_bytes(re.sub(rb'(?m)^.* : name:".*\n', b"", Path(failure.log).read_bytes()))
-        see = f"\nSee {shown(kept)}."
-    return FoamcgmError(f"{what}: {failure.reason}{see} {advice}".rstrip())
 
 
 def refuse_unsupported(case: Path) -> None:

@@ -15,8 +15,9 @@ from foamcgm.foam.layout import MESH, MESH_CORE, in_mesh
 from foamcgm.foam.mesh import Mesh, read_mesh, same_mesh
 from foamcgm.geometry.cells import CellGeometry, cell_geometry
 from foamcgm.study import store
+from foamcgm.study.case.mesher import is_parallel_twin
 from foamcgm.study.case.meshing import mesh_files, refuse_overset
-from foamcgm.study.case.preparing import Prepared, is_parallel_twin, prepared
+from foamcgm.study.case.preparing import Prepared, prepared
 from foamcgm.study.ledger import own_mesh
 from foamcgm.study.ledger.current import CurrentCase, current_case
 from foamcgm.study.ledger.freshness import Freshness

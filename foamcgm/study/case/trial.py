@@ -20,7 +20,7 @@ from foamcgm.foam.snapshot import flatten
 from foamcgm.foam.steps.calls import failure_of
 from foamcgm.foam.steps.observer import CUT, Observer, OtherCase
 from foamcgm.foam.steps.scratch import Scratch
-from foamcgm.study.case.meshing import scratch_folder
+from foamcgm.study.case.scratch import scratch_folder
 from foamcgm.study.workspace import Workspace
 
 TOLERANCE = 1e-5  # of a field's largest value: what a file with six digits keeps

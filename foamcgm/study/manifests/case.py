@@ -53,23 +53,23 @@ class Preparation:
     """frozen/preparation.json: what was seen when the case's scripts were run."""
 
     inputs: Fingerprint  # of all that this rests on
-    mesh_inputs: list[str]  # the keys that the mesh came from
-    mesh_calls: list[MeshCall]  # none if the study's mesh is not the one that they make
-    skippable: bool  # whether the mesh is all that is kept of those calls
+    mesh_inputs: list[str] = field(default_factory=list)  # the keys that the mesh came from
+    mesh_calls: list[MeshCall] = field(default_factory=list)  # if they made the study's mesh
+    skippable: bool = False  # whether the mesh is all that is kept of those calls
     stamps: dict[str, list[int]]  # of the case's own mesh; while they hold, it is not read
     own_mesh: bool  # the study has the case's own mesh, and not one that the steps made
     spare_inputs: Fingerprint  # that would make the mesh anew if the case lost its own
-    in_parallel: bool  # the script meshes in parallel, and so a little differently
+    in_parallel: bool = False  # the script meshes in parallel, and so a little differently
     # A run's files, where they are not the case's own files of the same name:
     start: str
-    copies: dict[str, str]  # another of the case's files
-    made: dict[str, str]  # a file in frozen/files
-    removed: list[str]
+    copies: dict[str, str] = field(default_factory=dict)  # another of the case's files
+    made: dict[str, str] = field(default_factory=dict)  # a file in frozen/files
+    removed: list[str] = field(default_factory=list)
     # And what is done with them:
-    steps: list[str]
-    solver: str
-    left_out: list[str]
-    notes: list[str]
+    steps: list[str] = field(default_factory=list)
+    solver: str = ""
+    left_out: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     fault: str = ""  # why such a run is not the case's own
     complete: bool = True  # False if the solver failed before all was seen
     compared: bool = False  # whether a run's first steps were set beside the script's

@@ -13,7 +13,7 @@ from foamcgm.study.options import RunOptions
 from foamcgm.study.results.runs import DONE, Detached, Runs
 from foamcgm.study.runners import Runner
 from foamcgm.study.runners.disk import refuse_if_too_large
-from foamcgm.study.runs.proofs import ensure_frozen
+from foamcgm.study.runs.freezing import ensure_frozen
 from foamcgm.study.runs.starts import Start, WarmStart
 from foamcgm.study.workspace import Workspace
 

@@ -25,7 +25,8 @@ from foamcgm.study.manifests.runs import RunMarker
 from foamcgm.study.runs import conditions
 
 # Exact, and quick to read.
-OVERRIDES = {"stopAt": "endTime", "writeFormat": "binary", "writePrecision": 12}
+OVERRIDES = {"stopAt": "endTime", "writeFormat": "binary"}
+FEWEST_DIGITS = 12
 FROM_LATEST = {"startFrom": "latestTime"}
 EVERY_STEP = "executeControl timeStep; executeInterval 1; writeControl timeStep; writeInterval 1;"
 
@@ -86,6 +87,7 @@ class CaseWriter:
         # A window takes the times as the case writes them, and needs them all kept.
         keep = self.workspace.settings.window and own.writes_often(start)
         entries = OVERRIDES | ({"purgeWrite": 0} if keep else own.writing_at_end(start))
+        entries["writePrecision"] = max(round(own.number("writePrecision") or 0), FEWEST_DIGITS)
         proof = self._frozen and self._frozen.manifest.proof
         if not proof or len(proof.solving) < 2:  # else the case says where each stage starts
             entries |= FROM_LATEST

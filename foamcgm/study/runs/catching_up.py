@@ -16,8 +16,8 @@ from foamcgm.foam.layout import in_mesh
 from foamcgm.foam.steps.commands import program_of
 from foamcgm.study import store
 from foamcgm.study.case.frozen import Frozen
-from foamcgm.study.case.meshing import scratch_folder
 from foamcgm.study.case.reference import Reference, ensure_reference, is_out_of_date, prepare
+from foamcgm.study.case.scratch import scratch_folder
 from foamcgm.study.case.trial import differing_fields, trial
 from foamcgm.study.designs.sets import BASELINE, DesignSet, baseline_set, write_outputs
 from foamcgm.study.ledger import earlier_formats, records
@@ -27,8 +27,8 @@ from foamcgm.study.ledger.inputs import Reads
 from foamcgm.study.ledger.layout import plain_layout
 from foamcgm.study.manifests import write_manifest
 from foamcgm.study.manifests.case import REFERENCE_FILE, UPGRADE_FILE, Upgrade
+from foamcgm.study.runs.freezing import ensure_frozen
 from foamcgm.study.runs.other_case import OtherCases
-from foamcgm.study.runs.proofs import ensure_frozen
 from foamcgm.study.workspace import Workspace
 
 # The only programs before the solver that formats 1 and 2 took from a script.

@@ -24,8 +24,8 @@ from foamcgm.study.options import ImportOptions
 from foamcgm.study.results.runs import Runs
 from foamcgm.study.runs import snapshots
 from foamcgm.study.runs.cases import marker_of
+from foamcgm.study.runs.freezing import ensure_frozen
 from foamcgm.study.runs.other_case import OtherCases
-from foamcgm.study.runs.proofs import ensure_frozen
 from foamcgm.study.workspace import Workspace
 
 

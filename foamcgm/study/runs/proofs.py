@@ -1,44 +1,39 @@
-"""Proves by trials of the first steps that runs solve the case, and then freezes it."""
+"""Proves by trials of the first steps that the steps, the parameters and a warm start work."""
 
 import filecmp
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
 from foamcgm.errors import FoamcgmError, blaming, listed
 from foamcgm.foam import control, installation
 from foamcgm.foam.dictionary import Dictionary
 from foamcgm.foam.inputs.case_files import CaseFiles
-from foamcgm.foam.inputs.editing import digits_of, with_numbers, without_formulas
+from foamcgm.foam.inputs.editing import digits_of, without_formulas
 from foamcgm.foam.inputs.meaning import meaning, statements
 from foamcgm.foam.inputs.resolving import resolved
 from foamcgm.foam.inputs.trees import files_under
-from foamcgm.foam.layout import MESH, time_folders
-from foamcgm.foam.mesh import read_mesh, same_mesh
+from foamcgm.foam.layout import time_folders
 from foamcgm.foam.results import Results
 from foamcgm.foam.tables import table_files
 from foamcgm.study import store
 from foamcgm.study.case import parameters
-from foamcgm.study.case.dividing import OWN_STEPS, after_script
-from foamcgm.study.case.frozen import Frozen, freeze_files
-from foamcgm.study.case.meshing import kept_failure
-from foamcgm.study.case.preparing import observed_with
-from foamcgm.study.case.reference import Reference, ensure_reference, is_out_of_date, prepare
-from foamcgm.study.case.trial import Trial, differing_fields, last_time, trial
+from foamcgm.study.case.reference import Reference
+from foamcgm.study.case.scratch import kept_failure
+from foamcgm.study.case.trial import Trial, trial
 from foamcgm.study.designs.sets import Designs, DesignSet
-from foamcgm.study.ledger.current import CurrentCase, names_of, with_values
+from foamcgm.study.ledger.current import CurrentCase, with_values
 from foamcgm.study.ledger.freshness import BOUNDS
-from foamcgm.study.ledger.inputs import Reads, differences, with_files
-from foamcgm.study.ledger.layout import plain_layout
+from foamcgm.study.ledger.inputs import Reads
 from foamcgm.study.manifests import write_manifest
-from foamcgm.study.manifests.case import FROZEN, PROOF_FILE, Proof
+from foamcgm.study.manifests.case import PROOF_FILE, Proof
 from foamcgm.study.runs import snapshots
 from foamcgm.study.runs.cases import CaseWriter, at_every_step
 from foamcgm.study.runs.conditions import differing_boundaries
 from foamcgm.study.runs.outputs import sparse_functions
 from foamcgm.study.runs.reads import reads_of
+from foamcgm.study.runs.script_effects import compare_with_script
 from foamcgm.study.runs.starts import WarmStart
 from foamcgm.study.runs.steps import steps_of
 from foamcgm.study.settings.settings import Output
@@ -53,47 +48,11 @@ class DoesNotStart(FoamcgmError):
     """The steps fail before a solver has made its first steps."""
 
 
-@lru_cache(maxsize=8)
-def ensure_frozen(workspace: Workspace, elsewhere: bool = False) -> Frozen:
-    """Once for each command. The proofs are made again only after a change to what they rest on.
-
-    Runs that are solved `elsewhere` may have a solver or a library that is not here.
-    """
-    reference = ready_to_solve(workspace)
-    current = reference.current
-    with store.lock(workspace.folder, FROZEN):
-        kept, files = freeze_files(current)
-        proof = current.stored(PROOF_FILE, Proof)
-        if not (proof and _holds(proof, current, files)):
-            prover = Prover(reference, files)
-            try:
-                proof = prover.prove()
-            except DoesNotStart:
-                if not elsewhere:
-                    raise
-                proof = prover.unproved()
-        return Frozen.save(current, kept, proof)
-
-
-def ready_to_solve(workspace: Workspace, again: bool = False) -> Reference:
-    """The reference, once the case's steps are known and a run is proved to be the case's own."""
-    preparation = ensure_reference(workspace).current.preparation
-    if installation.find():
-        again = bool(preparation and (not preparation.complete or (again and preparation.compared)))
-        prepare(workspace, again)
-    elif workspace.script and workspace.given_steps("solve") is None and is_out_of_date(workspace):
-        installation.require()  # only running the script tells its steps
-    reference = Reference(workspace)
-    if (preparation := reference.current.preparation) and preparation.fault:
-        raise FoamcgmError(preparation.fault)
-    return reference
-
-
 def _can_prove(workspace: Workspace) -> bool:
     return workspace.settings.proves and installation.find() is not None
 
 
-def _settings(current: CurrentCase) -> Fingerprint:
+def proof_settings(current: CurrentCase) -> Fingerprint:
     """What the proofs rest on, besides the files that the steps read."""
     workspace, preparation = current.workspace, current.preparation
     settings = workspace.settings
@@ -123,11 +82,6 @@ def _newer_in_0(current: CurrentCase) -> dict[str, int]:
         and own.stat().st_mtime_ns > original.stat().st_mtime_ns
         and not filecmp.cmp(own, original, shallow=False)
     }
-
-
-def _holds(proof: Proof, current: CurrentCase, files: CaseFiles) -> bool:
-    now = current.solve_inputs(Reads.of(proof.inputs), (), files)
-    return proof.settings == _settings(current) and not differences(proof.inputs, now)
 
 
 class Prover:
@@ -160,7 +114,7 @@ class Prover:
             every_step = self._every_step(cold)
         proof = Proof(
             inputs=current.solve_inputs(reads, (), self.files),
-            settings=_settings(current),
+            settings=proof_settings(current),
             solving=self.solving,
             every_step=every_step,
             effects=effects,
@@ -254,7 +208,9 @@ class Prover:
         }
         effects = changed_entries(self.files, self._with(other), reads.names)
         with self._trial(other) as cold:
-            self._compare_with_script(other, cold, is_read=bool(effects))
+            compare_with_script(
+                self.reference, parameter.slot, other[name], cold if effects else None
+            )
             if not effects:
                 raise FoamcgmError(
                     f"no step of a run reads {parameter.file}, so every design would be the same. "
@@ -282,62 +238,6 @@ class Prover:
                 raise FoamcgmError(
                     "it has no effect after a warm start, which replaces the initial "
                     "fields. Start cold."
-                )
-
-    def _compare_with_script(self, other: Mapping[str, str], ours: Trial, is_read: bool) -> None:
-        """Where the script itself reads the number, it may do something else with another."""
-        current, preparation = self.current, self.current.preparation
-        if preparation is None:
-            return
-        slot = self.settings.parameters[next(iter(other))].slot
-        plain = plain_layout(current.case)
-        own_names = {
-            current.files.name_of(current.layout[n])
-            for n in names_of(slot, current.start, current.twins)
-            if n in current.layout
-        }
-        names = {n for n in own_names if n and not n.startswith(store.FOLDER)} or {
-            plain.get(slot.file, slot.file)
-        }
-        reads = Reads.of(preparation.inputs)
-        sources = with_files(CaseFiles(current.case, {}), Reads(reads.names | names))
-        numbers = {slot._replace(file=n): next(iter(other.values())) for n in names if n in sources}
-        edited = with_numbers(sources, numbers)
-        if not changed_entries(sources, edited, reads.names):
-            return
-        with observed_with(current, edited.texts) as seen:
-            if seen is None:
-                return
-            observer = seen.observer
-            if preparation.mesh_calls and not same_mesh(
-                read_mesh(observer.mesh / MESH), self.reference.mesh
-            ):
-                raise FoamcgmError(
-                    "it changes the mesh, which all designs share. Vary the geometry with `shape`."
-                )
-            if not (preparation.compared and is_read and ours.has_solved):
-                return
-            if not seen.solved:
-                observer.provide_fields(unless_any=False)
-                observer.run(after_script(self.workspace))
-            is_ours = (
-                observer.mesh.exists()
-                and read_mesh(observer.mesh / MESH).topology == self.reference.mesh.topology
-            )
-            if (
-                is_ours
-                and not observer.failure
-                and (
-                    differing := differing_fields(
-                        ours.result, last_time(observer), self.reference.mesh
-                    )
-                )
-            ):
-                raise FoamcgmError(
-                    f"with another value, {seen.commands[-1]} gives another "
-                    f"{listed(differing)} than a run does. "
-                    "It passes the number on, or rewrites the file with its macros "
-                    f"expanded. Name the entry where the solver reads it. Or: {OWN_STEPS}"
                 )
 
     def _every_step(self, cold: Trial) -> list[str]:

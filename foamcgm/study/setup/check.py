@@ -13,8 +13,9 @@ from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.case.trial import Trial
 from foamcgm.study.designs.sources import FfdSource
 from foamcgm.study.results.setup import Checked, ShapeCheck
+from foamcgm.study.runs.freezing import ready_to_solve
 from foamcgm.study.runs.outputs import read_outputs
-from foamcgm.study.runs.proofs import Prover, ready_to_solve
+from foamcgm.study.runs.proofs import Prover
 from foamcgm.study.views.shape_pictures import write_check
 from foamcgm.study.workspace import Workspace
 

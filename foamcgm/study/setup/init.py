@@ -24,7 +24,8 @@ from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.case.trial import Trial
 from foamcgm.study.options import InitOptions
 from foamcgm.study.results.setup import Initialised
-from foamcgm.study.runs.proofs import Prover, ready_to_solve
+from foamcgm.study.runs.freezing import ready_to_solve
+from foamcgm.study.runs.proofs import Prover
 from foamcgm.study.runs.snapshots import solved_fields
 from foamcgm.study.settings.settings import Output
 from foamcgm.study.setup.check import check_shape

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam import control
+from foamcgm.foam.expansion import HEADER, without_header
 from foamcgm.foam.fields import Field, write_field
 from foamcgm.foam.grids import DEVIATION, Grids, deviation_field
 from foamcgm.foam.inputs.trees import copy_files, files_under
 from foamcgm.foam.mesh import write_points
-from foamcgm.foam.reading import write_text
 from foamcgm.foam.snapshot import unflatten
 from foamcgm.numerics.arrays import Array
 from foamcgm.rom.flow import Forecast
@@ -28,6 +28,7 @@ class PredictionWriter:
     def __init__(self, reference: Reference, model: Model, design_set: DesignSet) -> None:
         self.reference, self.model, self.mesh = reference, model, reference.mesh
         self.cases = CaseWriter(reference, design_set)
+        self._evaluated: dict[str, str] = {}
         self.names = [name for name in model.fields if name != DISPLACEMENT]
 
     @cached_property
@@ -62,7 +63,7 @@ class PredictionWriter:
         fault = self.cases.gate.judge(points).fault if self.cases.gate else None
         with store.new_folder(case) as partial:
             self.cases.write(partial, number, points)
-            _spell_out(partial / self.cases.start)
+            self._spell_out(partial / self.cases.start)
             time = partial / self._time(partial)
             start = partial / self.cases.start
             copy_files({file: start / file for file in files_under(start, ".")}, time)
@@ -92,11 +93,28 @@ class PredictionWriter:
         layouts = self._with_own_conditions(self.layouts, number)
         with store.new_folder(case) as partial:
             self.cases.write(partial, number, points)
-            _spell_out(partial / self.cases.start)
+            self._spell_out(partial / self.cases.start)
             series = SeriesWriter(self.model, forecast, self.grids, layouts, points)
             moving_fault = series.write(partial, times)
             write_histories(partial / "histories.csv", self.model.played(forecast, times, []))
         return fault or moving_fault
+
+    def _spell_out(self, initial: Path) -> None:
+        """ParaView's reader knows neither #eval nor <constant> in an include."""
+        files = conditions.on_disk(initial)
+        texts = {}
+        for name in filter(files.is_text, files):
+            header = HEADER.match(files.text(name))
+            text = files.inlined(files.paths[name], files.survey(name)[1])
+            if header and "#eval" in text:
+                if text not in self._evaluated:
+                    plain = control.evaluated(files.paths[name])
+                    self._evaluated[text] = (
+                        f"{header[0]}\n{without_header(plain)}" if plain else text
+                    )
+                text = self._evaluated[text]
+            texts[name] = text
+        files.with_texts(texts).write_texts(initial.parent)
 
     def _time(self, case: Path) -> str:
         """A steady solution goes one step in, where ParaView shows it and a solver continues."""
@@ -113,12 +131,3 @@ def refuse_if_used(case: Path) -> None:
         raise FoamcgmError(
             f"a solver has run in {case}. Move or delete it before predicting again."
         )
-
-
-def _spell_out(initial: Path) -> None:
-    """ParaView's reader knows no <constant> in an include."""
-    files = conditions.on_disk(initial)
-    for name in files:
-        reading = files.survey(name)[1]
-        if any(one.written.startswith(("<", "$")) for one in reading.includes):
-            write_text(files.paths[name], files.inlined(files.paths[name], reading))

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from support.openfoam import foamcgm
+from support.openfoam import edit, foamcgm, put, script
 from support.stored import answers, unpacked
 
 from foamcgm.errors import FoamcgmError
@@ -117,3 +117,23 @@ def test_a_damaged_manifest_is_named_with_its_key(tmp_path, file, change, cause)
     with pytest.raises(FoamcgmError) as refusal:
         study.status()
     assert f"{file} is damaged" in str(refusal.value) and cause in str(refusal.value)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_earlier_studys_runs_are_judged_by_meaning_from_its_first_use_on(tmp_path, version):
+    study = unpacked(tmp_path, version, "steady")
+    assert study.run("train").worked_on == 0
+    edit(study.case / "system/fvSolution", "solvers", "/* checked */ solvers")
+    put(study.case, "system/sampleDict", "")
+    assert staleness(study.status()) == []
+    put(study.case, "constant/dynamicMeshDict", "dynamicFvMesh staticFvMesh;")
+    assert "constant/dynamicMeshDict" in staleness(study.status())[0]
+
+
+def test_an_earlier_studys_runs_are_stale_if_they_left_out_a_step(tmp_path):
+    study = unpacked(tmp_path, 1, "steady")
+    faster = "foamDictionary 0/U -entry boundaryField/inlet/value -set 'uniform (2 0 0)'"
+    script(study.case, f"blockMesh\nrestore0Dir\n{faster}\nsimpleFoam")
+    with pytest.raises(FoamcgmError, match="runs of 'train' are stale: steps"):
+        study.fit("train")
+    assert study.fit("train", use_stale=True).runs == 10
