@@ -4,7 +4,8 @@
 
 Both are cut to three time steps. A tutorial counts if its own Allrun then ends well within a minute
 of CPU time. What it runs in parallel is run in serial, since another decomposition alone changes
-the first steps. A kind of case that is refused at once is not run. FOLDER keeps the tutorials' own results, so a second call is quicker.
+the first steps. A kind of case that is refused at once is not run.
+FOLDER keeps the tutorials' own results, so a second call is quicker.
 """
 
 import argparse
@@ -50,7 +51,7 @@ REASONS = {
     "solves another folder": "another case than this folder",
     "writes no time": "wrote no time folder",
     "no mesh": "solves without a mesh",
-    "stages that cannot be repeated": "between two runs of the solver",
+    "stages that cannot be repeated": "runs? of the solver",
 }
 
 
@@ -114,7 +115,8 @@ def set_aside(tutorial):
         refuse_unsupported(tutorial)
     except FoamcgmError as error:
         return next(
-            (f"refused: {name}" for name, words in REASONS.items() if words in str(error)), None
+            (f"refused: {name}" for name, words in REASONS.items() if re.search(words, str(error))),
+            None,
         )
     return None
 
@@ -177,7 +179,7 @@ def judge(tutorial, own, folder):
         return "BROKEN", (said or "it does not end")[-600:]
     if not (run.is_dir() and len(time_folders(run)) > 1):
         reason = said[said.rfind("foamcgm: ") :] if "foamcgm: " in said else said[-400:]
-        known = (name for name, words in REASONS.items() if words in reason)
+        known = (name for name, words in REASONS.items() if re.search(words, reason))
         return f"refused: {next(known, 'other')}", reason
     try:
         found = differences(own, run)

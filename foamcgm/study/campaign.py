@@ -30,6 +30,7 @@ from foamcgm.study.options import RunOptions
 from foamcgm.study.results import Run
 from foamcgm.study.runs import snapshots
 from foamcgm.study.runs.cases import CaseWriter, marker_of
+from foamcgm.study.runs.other_case import OtherCases, as_another
 from foamcgm.study.runs.restarting import remaining_steps
 from foamcgm.study.runs.starts import Start
 from foamcgm.study.runs.steps import Stepper, steps_of
@@ -96,14 +97,15 @@ class Campaign:
         record = records.read_record(self.workspace, self.design_set.name, number)
         if record is None or record.set != self._identity:
             return None
-        changes = self._solve_changes(record) + self.freshness.collect_changes(
-            record.collect_inputs
-        )
+        is_ours = self._marker and record.solve_inputs == self._marker.solve_inputs
+        collecting = self.freshness.collect_changes(record.collect_inputs)
+        changes = collecting if is_ours else self.freshness.run_changes(record)
         if not record.done:
             again = self.options.retry_failed or self.options.collect_only or changes
             return None if again else records.as_run(number, record)
         if not changes:
-            return records.as_run(number, record)
+            snapshot = records.snapshot_folder(self.workspace, self.design_set.name, number)
+            return records.as_run(number, record) if records.is_whole(snapshot, record) else None
         if self.options.redo_stale or self._is_collectable(number):
             return None
         reason = f"{listed(changes)} changed. Pass --redo-stale to solve it again."
@@ -137,7 +139,8 @@ class Campaign:
             if self._is_collectable(number):
                 marker = read_manifest(case / MARKER, RunMarker)
                 try:
-                    return self._collect(number, case, points, marker)
+                    if run := self._collect_found(number, case, points, marker):
+                        return run
                 except RunFailure:
                     solved_by_us = marker.seconds is not None and not self.options.retry_failed
                     if self.options.collect_only or solved_by_us:
@@ -252,6 +255,23 @@ class Campaign:
             return False
         record = records.read_record(self.workspace, self.design_set.name, number)
         return not path.is_file() or (record is not None and not record.done)
+
+    def _collect_found(
+        self, number: int, case: Path, points: Array, marker: RunMarker
+    ) -> Run | None:
+        """A case that was prepared for someone else may have been edited. None if it is redone."""
+        edits = []
+        if marker.seconds is None and marker.frozen and holds_work(case):
+            others = OtherCases(self.reference, Frozen.load(self.workspace, marker.frozen))
+            values = self.design_set.designs.values(number)
+            edits = others.differences(
+                case, {name: values[name] for name in self.design_set.varied}, thorough=False
+            )
+        if edits and self.options.redo_stale:
+            return None
+        run = self._collect(number, case, points, as_another(marker, edits))
+        reason = f"it was solved with another {listed(edits)}. Pass --redo-stale to solve it anew."
+        return Run(run.id, "stale", reason) if edits else run
 
     def _collect(self, number: int, case: Path, points: Array, marker: RunMarker) -> Run:
         with new_snapshot(self.workspace, self.design_set.name, number) as partial:

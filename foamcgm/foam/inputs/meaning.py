@@ -22,6 +22,7 @@ BOOKKEEPING = (
     "FoamFile writeFormat writePrecision writeCompression purgeWrite runTimeModifiable "
     "graphFormat stopAt"
 )
+LOGGING = re.compile("functions/[^/]+/log")
 
 
 def meaning(files: CaseFiles, name: str) -> str:
@@ -44,7 +45,11 @@ def statements(entries: Dictionary, name: str) -> dict[str, str]:
     ignored = BOOKKEEPING.split() if name == CONTROL else ["FoamFile"]
     kept = Dictionary()
     kept.update({key: entry for key, entry in entries.items() if key not in ignored})
-    return dict(_statements(kept, ""))
+    return {
+        key: text
+        for key, text in _statements(kept, "")
+        if not (name == CONTROL and LOGGING.fullmatch(key))
+    }
 
 
 def _statements(entries: Dictionary, prefix: str) -> Iterator[tuple[str, str]]:

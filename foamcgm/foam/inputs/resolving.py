@@ -54,7 +54,7 @@ def drawn_on(files: CaseFiles, name: str) -> tuple[list[Path], dict[str, str]]:
         path
         for text in texts
         for _, path in _named(_with_variables(text, reading), files)
-        if path.is_file()
+        if files.name_of(path) in files.paths or path.is_file()
     ]
     return list(dict.fromkeys(included + named)), _variables(reading)
 
@@ -81,7 +81,8 @@ def _named(text: str, files: CaseFiles) -> Iterator[tuple[re.Match[str], Path]]:
     for found in QUOTED.finditer(text):
         if found["name"] and "\0" not in found["name"] and len(found["name"].split("/")[-1]) < 250:
             path = reading.path_of(found["name"], files.root)
-            if path != files.root and _exists(path) and not installation.holds(path):
+            is_there = files.name_of(path) in files.paths or _exists(path)
+            if path != files.root and is_there and not installation.holds(path):
                 yield found, path
 
 

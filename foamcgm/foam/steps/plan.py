@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path, PurePosixPath
 
-from foamcgm.foam.layout import COMMON, in_mesh, in_time_folder, is_output, is_time
+from foamcgm.foam.layout import COMMON, in_mesh, in_time_folder, is_output
 from foamcgm.foam.steps.calls import Call, Event
+from foamcgm.foam.steps.obstacles import cut_times, names_time
 
 # Only these are trusted to copy whatever the file holds. `sed` may do so by chance.
 COPIERS = ("cp", "mv", "ln", "cat", "install", "rsync")
@@ -27,7 +28,7 @@ class Plan:
     consumed: set[str] = field(default_factory=set)  # the case's files that shaped this plan
     meshed_from: set[str] = field(default_factory=set)  # those of them that the mesh came from
     needed: set[str] = field(default_factory=set)  # what the steps read
-    obstacle: str = ""  # why the steps would not hold for a whole run
+    after_the_solver: list[Event] = field(default_factory=list)  # that are among the steps
 
 
 def whole_calls(events: Sequence[Event]) -> list[Event]:
@@ -91,39 +92,34 @@ def plan(
     """`sources` are the files that the script started with. Runs repeat the programs `again`."""
     solving = [at for at, event in enumerate(events) if event.solves]
     first, last = (solving[0], solving[-1]) if solving else (len(events), len(events))
-    cut_times = {name.split("/")[0] for at in solving for name in events[at].written}
-    cut_times = {time for time in cut_times if is_time(time) and float(time)}
-    results = [e for e in events[last + 1 :] if _adds_results(e) and not _names(e, cut_times)]
-    kept = [*events[: last + 1], *results]
+    after = _after_the_solver(events[last + 1 :], cut_times(events))
+    kept = [*events[: last + 1], *after]
     meshing, repeated, needed = _classify(kept, first, once, again)
     builder = _Builder(sources, once != Once.MESH)
     for event in kept:
-        if event in repeated:
+        if event in repeated or event in after:
             builder.repeat(event)
         else:
             builder.do_once(event, meshing=event in meshing)
     found = builder.plan
     found.needed |= needed
-    found.obstacle = next(filter(None, (_obstacle(e, cut_times) for e in events[first:last])), "")
-    after = (event.call for event in events[last + 1 :] if event not in results)
-    found.left_out = [call.command for call in after if call and call.foam and not call.asked]
+    found.after_the_solver = after
+    others = (event.call for event in events[last + 1 :] if event not in after)
+    found.left_out = [call.command for call in others if call and call.foam and not call.asked]
     return found
 
 
-def _obstacle(event: Event, cut_times: set[str]) -> str:
-    """What keeps an event between two runs of the solver from being repeated."""
-    who = event.call.program if event.call else "the script"
-    if event.meshes:
-        return f"{who} changes the mesh between two runs of the solver"
-    by_hand = not (event.call and event.call.foam)
-    touched = {name.split("/")[0] for name in event.read | event.changed}
-    if (by_hand and touched & cut_times) or (not event.solves and _names(event, cut_times)):
-        return f"what {who} does between two runs of the solver depends on where the first ends"
-    return ""
-
-
-def _names(event: Event, times: set[str]) -> bool:
-    return bool(event.call and times & {word.split("/")[0] for word in event.call.words})
+def _after_the_solver(events: Sequence[Event], times: set[str]) -> list[Event]:
+    """Those that add results, and those that change what these read."""
+    kept: list[Event] = []
+    needed: set[str] = set()
+    for event in reversed(events):
+        if (_adds_results(event) and not names_time(event, times)) or (
+            event.changed & needed and not event.meshes
+        ):
+            kept.insert(0, event)
+            needed |= event.read
+    return kept
 
 
 def _adds_results(event: Event) -> bool:

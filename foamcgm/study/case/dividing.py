@@ -8,13 +8,14 @@ from foamcgm.foam.inputs.resolving import resolved
 from foamcgm.foam.layout import MESH, in_mesh, in_time_folder
 from foamcgm.foam.mesh import read_mesh
 from foamcgm.foam.steps.commands import words_of
+from foamcgm.foam.steps.obstacles import after_first_solver
 from foamcgm.foam.steps.plan import RECORDED, Once, Origin, Plan, plan
 from foamcgm.study.case.meshing import mesh_files
 from foamcgm.study.case.observing import Observation
 from foamcgm.study.case.scratch import kept_failure
 from foamcgm.study.case.trial import differing_fields, last_time, trial
 from foamcgm.study.ledger.current import extra_files, plain_steps
-from foamcgm.study.ledger.layout import plain_layout, start_of
+from foamcgm.study.ledger.layout import plain_layout, script_texts, start_of
 from foamcgm.study.workspace import SETTINGS, Workspace
 
 OWN_STEPS = (
@@ -48,9 +49,9 @@ def divide(workspace: Workspace, seen: Observation) -> Division:
         error = kept_failure(workspace, "the case does not run", observer.failure)
         return replace(first, fault=str(error), complete=False)
     is_given = workspace.given_steps("solve") is not None
-    if first.plan.obstacle:
+    if obstacle := _obstacle(workspace, seen, first.plan):
         # Steps that the user wrote may deal with it, and cannot be compared.
-        return first if is_given else replace(first, fault=f"{first.plan.obstacle}. {OWN_STEPS}")
+        return first if is_given else replace(first, fault=f"{obstacle}. {OWN_STEPS}")
     mesh, causes = read_mesh(observer.mesh / MESH), []
     for candidate in candidates:
         paths = {name: workspace.case / origin for name, origin in candidate.files.items()}
@@ -79,6 +80,18 @@ def divide(workspace: Workspace, seen: Observation) -> Division:
         )
     fault = f"a run of {', '.join(first.steps)} {causes[0].replace('the script', script)} {advice}"
     return replace(first, fault=fault, compared=True)
+
+
+def _obstacle(workspace: Workspace, seen: Observation, found: Plan) -> str:
+    observer = seen.observer
+    later = [event.call for event in found.after_the_solver if event.call]
+    last = max(map(observer.calls.index, later), default=0)
+    for _, call in observer.withheld:
+        stays = all(observer.scratch.is_inside(word, call.folder) for word in call.words[1:])
+        if stays and observer.calls.index(call) < last:
+            return f"{call.program}, after the solver, may change what {later[-1].program} writes"
+    texts = script_texts(workspace.case, seen.commands)
+    return after_first_solver(seen.events, found.after_the_solver, texts)
 
 
 def after_script(workspace: Workspace) -> list[str]:

@@ -20,6 +20,7 @@ from foamcgm.foam.layout import (
 from foamcgm.foam.mesh import read_mesh
 from foamcgm.foam.steps.calls import Call, Event
 from foamcgm.foam.steps.observer import OtherCase
+from foamcgm.foam.steps.obstacles import measures_mesh
 from foamcgm.foam.steps.plan import Once
 from foamcgm.study.case.dividing import OWN_STEPS, Division, divide
 from foamcgm.study.case.mesher import Mesher
@@ -114,6 +115,7 @@ def _as_observed(
         solver=next((Path(call.program).name for call in reversed(observer.solver_calls)), ""),
         left_out=division.plan.left_out + [call.command for _, call in observer.withheld],
         fault=division.fault,
+        measures_mesh="" if current.workspace.given_steps("solve") else measures_mesh(seen.events),
         complete=division.complete,
         compared=division.compared,
     )

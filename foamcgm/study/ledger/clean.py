@@ -1,6 +1,7 @@
 """`clean`: frees disk space."""
 
 import os
+import time
 from pathlib import Path
 
 from foamcgm.errors import FoamcgmError, suggest
@@ -36,7 +37,8 @@ def clean(workspace: Workspace, options: CleanOptions) -> Cleaned:
                     raise FoamcgmError(f"{name}/{id_} is running. Stop it first.")
             elif record and (record.done or options.failed):
                 case = folder / "runs" / name / id_
-                doomed += [case] if _is_collected(case, [record]) else []
+                is_whole = records.is_whole(folder / "snapshots" / name / id_, record)
+                doomed += [case] if is_whole and _is_collected(case, [record]) else []
         earlier = folder / EARLIER
         if options.earlier:
             doomed += [earlier / "runs" / name, earlier / "snapshots" / name]
@@ -79,9 +81,7 @@ def _leftovers(workspace: Workspace) -> list[Path]:
     locks = [*folder.glob("locks/**/*.lock"), *folder.glob(".*.partial/locks/*.lock")]
     if any(map(store.is_locked, locks)):
         return []
-    return [
-        path
-        for depth in range(4)
-        for path in folder.glob("*/" * depth + ".*.partial*")
-        if ".partial/" not in str(path.relative_to(folder))
-    ]
+    found = [path for depth in range(4) for path in folder.glob("*/" * depth + ".*.partial*")]
+    outermost = (path for path in found if not set(path.parents) & set(found))
+    # A small file is written under no lock, and in a moment.
+    return [path for path in outermost if path.is_dir() or path.stat().st_mtime < time.time() - 60]

@@ -9,9 +9,10 @@ from typing import TypeVar
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.editing import Slot, with_numbers
-from foamcgm.foam.inputs.resolving import resolved
+from foamcgm.foam.inputs.meaning import canonical
+from foamcgm.foam.inputs.resolving import OUTSIDE, resolved
 from foamcgm.foam.inputs.trees import files_under
-from foamcgm.foam.layout import MESH, MESH_CORE, in_mesh
+from foamcgm.foam.layout import CONTROL, MESH, MESH_CORE, in_mesh
 from foamcgm.foam.reading import VARIED
 from foamcgm.study import store
 from foamcgm.study.ledger import inputs, own_mesh
@@ -32,6 +33,7 @@ from foamcgm.study.workspace import SETTINGS, Workspace
 T = TypeVar("T")
 STEPS, VARIED_SLOTS = f"{SETTING}steps", f"{SETTING}parameters"
 PER_CELL = "the initial fields"  # as a name among reads: those that have a value for each cell
+DURATION = f"{SETTING}{CONTROL} endTime or writeInterval"
 MESH_STEPS = f"{SETTING}steps/mesh"
 RUN_SETTINGS = ("steps/warm", "morph/radius", "run/start")
 SCRIPT_SETTINGS = ("steps/script", "steps/mesh", "steps/solve")
@@ -132,14 +134,22 @@ class CurrentCase:
         varied = sorted(varied, key=str)
         masks = dict.fromkeys(varied, VARIED)
         view = with_values(files or self.files, masks, self.start, self.twins)
+        view, duration = _without_duration(view)
         found = inputs.fingerprint(
             inputs.with_files(view, Reads(frozenset(reads.outside()))), reads
         )
+        for name, path in self.files.paths.items():
+            if name.startswith(OUTSIDE) and name in found:
+                found[f"{name}{inputs.FROM}{self.files.relative(path)}"] = found[name]
         own = with_values(self.unresolved, masks, self.start, self.twins)
         found |= inputs.origins(own, reads.names)
         settings = self.workspace.settings_inputs(*RUN_SETTINGS)
         found |= {SETTING + key: text for key, text in settings.items()}
-        return found | {STEPS: json.dumps(self.steps), VARIED_SLOTS: json.dumps(varied)}
+        return found | {
+            DURATION: duration,
+            STEPS: json.dumps(self.steps),
+            VARIED_SLOTS: json.dumps(varied),
+        }
 
     def solve_changes(self, then: Fingerprint) -> list[str]:
         varied = [Slot(*slot) for slot in json.loads(then[VARIED_SLOTS])]
@@ -184,6 +194,14 @@ class CurrentCase:
 def current_case(workspace: Workspace) -> CurrentCase:
     """One command sees one case, whatever is edited meanwhile."""
     return CurrentCase(workspace)
+
+
+def _without_duration(files: CaseFiles) -> tuple[CaseFiles, str]:
+    """These entries stand apart, as they mean nothing to a run that has converged."""
+    keys, entries = ("endTime", "writeControl", "writeInterval"), files.survey(CONTROL)[0]
+    duration = " ".join(canonical(entries.text(key)) if entries else "" for key in keys)
+    blanked = files.text(CONTROL) + "\n" + "".join(f"{key} 0;" for key in keys)
+    return files.with_texts({CONTROL: blanked}), duration
 
 
 def plain_steps(workspace: Workspace) -> list[str]:

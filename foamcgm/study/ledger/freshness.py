@@ -5,8 +5,8 @@ from functools import cached_property
 
 from foamcgm.foam.layout import MESH
 from foamcgm.study.ledger import earlier_formats, own_mesh
-from foamcgm.study.ledger.current import current_case
-from foamcgm.study.ledger.inputs import FROM
+from foamcgm.study.ledger.current import DURATION, current_case
+from foamcgm.study.ledger.inputs import FROM, SETTING
 from foamcgm.study.manifests import read_set_manifest
 from foamcgm.study.manifests.models import ModelManifest, SurrogateManifest
 from foamcgm.study.manifests.runs import RunInputs, RunMarker
@@ -105,10 +105,14 @@ class Freshness:
             self.workspace.settings  # noqa: B018 (a misspelt key is an error, and no change)
         return changes
 
-    def run_changes(self, record: RunInputs) -> list[str]:
-        identity = record.set if isinstance(record, RunMarker) else ""
-        solving = self.solve_changes(record.solve_inputs, identity)
-        return solving + self.collect_changes(record.collect_inputs)
+    def run_changes(self, record: RunInputs, identity: str = "") -> list[str]:
+        identity = record.set if isinstance(record, RunMarker) else identity
+        changes = self.solve_changes(record.solve_inputs, identity)
+        if record.converged_at is not None and changes:
+            end = self.workspace.control.number("endTime")
+            if end is not None and record.converged_at <= end:
+                changes = [name for name in changes if SETTING + name != DURATION]
+        return changes + self.collect_changes(record.collect_inputs)
 
     def model_changes(self, model: ModelManifest) -> list[str]:
         """A model repeats the inputs of what it learnt from."""
@@ -117,9 +121,8 @@ class Freshness:
             if model.domain.variables:  # which stand for other shapes once any of this changes
                 changes.update(filter(_is_of_shape, self.settings_changes(model.inputs)))
             for record in model.records:
-                changes.update(self.collect_changes(record.collect_inputs))
                 for identity in model.sets.values():
-                    changes.update(self.solve_changes(record.solve_inputs, identity))
+                    changes.update(self.run_changes(record, identity))
             changes.update(self.reference_changes)
         else:  # a generator knows of shapes only
             changes = set(filter(_is_of_shape, self.set_changes(model.inputs)))

@@ -10,6 +10,7 @@ A fingerprint's keys say what was read, so it can be taken again of the case as 
 """
 
 import os
+import re
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -21,6 +22,7 @@ from foamcgm.study import store
 from foamcgm.study.store.fingerprints import Fingerprint, changed
 
 ABSENT, FROM = "absent", " < "
+WORD = r"\w+"
 SETTING = "= "  # in front of what is no file
 
 
@@ -63,7 +65,8 @@ def origins(files: CaseFiles, names: Iterable[str]) -> Fingerprint:
             view = files if inner in files else CaseFiles(path.parent, {path.name: path})
             digest = meaning(view, inner if inner in files else path.name)
             found[f"{name}{FROM}{files.relative(path)}"] = digest
-        found |= {f"{name}{FROM}{macro}": store.digest(value) for macro, value in variables.items()}
+        for macro, value in variables.items():
+            found[f"{name}{FROM}${re.findall(WORD, macro)[0]}"] = store.digest(value)
     return found
 
 

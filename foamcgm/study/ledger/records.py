@@ -1,6 +1,8 @@
 """The record that each finished run leaves beside its snapshot. Needs no NumPy."""
 
+import math
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -80,3 +82,18 @@ def as_run(number: int, record: RunRecord) -> Run:
         record.seconds or 0.0,
         record.residual,
     )
+
+
+def is_whole(snapshot: Path, record: RunRecord) -> bool:
+    """Whether each array is there, and as long as its header says."""
+    for name in record.fields:
+        try:
+            with (snapshot / f"{name}.npy").open("rb") as stream:
+                header = stream.readline(4096)
+                size = stream.seek(0, os.SEEK_END)
+        except FileNotFoundError:
+            return False
+        shape = re.findall(rb"\d+", header.rpartition(b"(")[2])
+        if size != len(header) + 8 * math.prod(map(int, shape)):
+            return False
+    return True

@@ -71,6 +71,7 @@ class Preparation:
     left_out: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     fault: str = ""  # why such a run is not the case's own
+    measures_mesh: str = ""  # how the steps come to hold for the unmorphed shape only
     complete: bool = True  # False if the solver failed before all was seen
     compared: bool = False  # whether a run's first steps were set beside the script's
     refused: str = ""  # a digest of the last inputs that made another mesh

@@ -17,6 +17,7 @@ class RunMarker:
     set: str  # its identity
     solve_inputs: Fingerprint
     quality: MeshQuality | None = None  # of a morphed mesh
+    frozen: str | None = None  # the key of the case that it was cloned from
     seconds: float | None = None  # once foamcgm has solved it
 
 
@@ -24,6 +25,7 @@ class RunMarker:
 class RunInputs:
     solve_inputs: Fingerprint
     collect_inputs: Fingerprint
+    converged_at: float | None = None  # the time, if the case's own residualControl ended it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +38,7 @@ class Solution:
     outputs: dict[str, float] = field(default_factory=dict)
     drifts: dict[str, float] = field(default_factory=dict)
     residual: float | None = None  # the largest, in the last step
+    converged_at: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -135,4 +135,6 @@ def marker_of(reference: Reference, design_set: DesignSet, frozen: Frozen) -> Ru
     variables = {
         key: digest for key, digest in frozen.manifest.proof.inputs.items() if key.startswith("$")
     }
-    return RunMarker(set=design_set.identity, solve_inputs=inputs | steps | variables)
+    return RunMarker(
+        set=design_set.identity, solve_inputs=inputs | steps | variables, frozen=frozen.key
+    )

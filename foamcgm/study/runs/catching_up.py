@@ -78,14 +78,17 @@ def _upgrade(workspace: Workspace) -> None:
     for name in store.folders_in(workspace.folder / "designs"):
         design_set = DesignSet.load(workspace, name)
         found = {*everywhere, *_of_parameters(reference, design_set, frozen)}
+        is_first = True
         for number, record in records.read_records(workspace, name).items():
             case = records.run_folder(workspace, name, number)
             if record.done and record.solve_inputs == before and case.is_dir() and not found:
                 values = design_set.designs.values(number)
                 with suppress(FoamcgmError):  # a parameter is gone, and the set says so
                     found.update(
-                        line.partition(" ")[0] for line in others.differences(case, values, False)
+                        line.partition(" ")[0]
+                        for line in others.differences(case, values, thorough=is_first)
                     )
+                is_first = False
         if found:
             touched[design_set.identity] = sorted(found)
     upgrade = Upgrade(before=before, after=frozen.manifest.proof.inputs, touched=touched)

@@ -6,6 +6,7 @@ from foamcgm.errors import FoamcgmError
 from foamcgm.foam import installation
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.study import store
+from foamcgm.study.case.dividing import OWN_STEPS
 from foamcgm.study.case.frozen import Frozen, freeze_files
 from foamcgm.study.case.reference import Reference, ensure_reference, is_out_of_date, prepare
 from foamcgm.study.ledger.current import CurrentCase
@@ -48,6 +49,10 @@ def ready_to_solve(workspace: Workspace, again: bool = False) -> Reference:
     reference = Reference(workspace)
     if (preparation := reference.current.preparation) and preparation.fault:
         raise FoamcgmError(preparation.fault)
+    if preparation and preparation.measures_mesh and workspace.settings.shape:
+        raise FoamcgmError(
+            f"{preparation.measures_mesh}, so each shape may need other numbers. {OWN_STEPS}"
+        )
     return reference
 
 

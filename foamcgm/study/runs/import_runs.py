@@ -1,7 +1,6 @@
 """`import`: takes cases that the user has already solved as a set of finished runs."""
 
 import itertools
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +24,7 @@ from foamcgm.study.results.runs import Runs
 from foamcgm.study.runs import snapshots
 from foamcgm.study.runs.cases import marker_of
 from foamcgm.study.runs.freezing import ensure_frozen
-from foamcgm.study.runs.other_case import OtherCases
+from foamcgm.study.runs.other_case import OtherCases, as_another
 from foamcgm.study.workspace import Workspace
 
 
@@ -69,8 +68,7 @@ def import_runs(workspace: Workspace, options: ImportOptions) -> Runs:
     own = marker_of(reference, design_set, frozen)
     runs = []
     for number, case in enumerate(cases):
-        other = {line.partition(" ")[0]: "another" for line in departures[number]}
-        marker = replace(own, solve_inputs=own.solve_inputs | other)
+        marker = as_another(own, departures[number])
         with new_snapshot(workspace, name, number) as partial:
             outcome: Solution | RunFailure
             try:

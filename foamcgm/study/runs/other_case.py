@@ -1,7 +1,7 @@
 """In what a case that was solved elsewhere differs from the study's own."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from foamcgm.errors import FoamcgmError
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.meaning import meaning, statements
 from foamcgm.foam.inputs.resolving import resolved
-from foamcgm.foam.layout import CONTROL, MESH, existing, in_mesh, initial_folder
+from foamcgm.foam.layout import CONTROL, MESH, existing, in_mesh
 from foamcgm.foam.results import Results
 from foamcgm.study.case import parameters
 from foamcgm.study.case.frozen import Frozen
@@ -20,6 +20,7 @@ from foamcgm.study.case.trial import Trial, trial
 from foamcgm.study.designs.sets import Designs, DesignSet
 from foamcgm.study.ledger.inputs import Reads
 from foamcgm.study.ledger.layout import plain_layout
+from foamcgm.study.manifests.runs import RunMarker
 from foamcgm.study.runs import conditions
 from foamcgm.study.runs.cases import CaseWriter
 from foamcgm.study.runs.snapshots import is_as_given
@@ -71,14 +72,7 @@ class OtherCases:
             for name in sorted(self.names)
             if (found := self._in_file(ours, theirs, name))
         }
-        has_steps = len(self.frozen.manifest.steps) > 1 or any(
-            step.startswith("./") for step in self.frozen.manifest.steps
-        )
-        is_doubtful = bool(differing) or (
-            thorough
-            and (has_steps or ((case / "0").is_dir() and initial_folder(case) != case / "0"))
-        )
-        if not (is_doubtful and self.frozen.manifest.proof.settings):
+        if not ((differing or thorough) and self.frozen.manifest.proof.settings):
             return [line for lines in differing.values() for line in lines]
         # Steps and warm starts rewrite files, so those are set beside what a trial leaves.
         files = replace(ours, paths={**ours.paths, **self.reference.core})
@@ -162,3 +156,9 @@ def _has_zones(files: CaseFiles, name: str | None) -> bool:
     return bool(
         name and (not name.removesuffix(".gz").endswith("Zones") or has_entries(files.paths[name]))
     )
+
+
+def as_another(marker: RunMarker, differences: Iterable[str]) -> RunMarker:
+    """Of a run that is stale in the files that these name."""
+    files = {line.partition(" ")[0]: "another" for line in differences}
+    return replace(marker, solve_inputs=marker.solve_inputs | files)

@@ -45,7 +45,7 @@ def read_outputs(
             raise FoamcgmError(
                 f"output {name}: the last row of '{output.function}' is of time "
                 f"{table.times[-1]:g}, and the run ends at {end:g}. Give that function object "
-                "writeControl writeTime, or writeInterval 1."
+                "writeControl writeTime, or remove time folders of an earlier run."
             )
         window = output.average if output.average > 1 else round(DRIFT_SHARE * len(table.rows))
         history = output.scale * table.column(output.column, -max(window, 1))

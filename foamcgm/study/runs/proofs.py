@@ -4,6 +4,7 @@ import filecmp
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from foamcgm.errors import FoamcgmError, blaming, listed
@@ -207,10 +208,11 @@ class Prover:
             name: digits_of(max(parameter.low, parameter.high, key=lambda end: abs(end - own)))
         }
         effects = changed_entries(self.files, self._with(other), reads.names)
+        # At both ends, since a script may take another branch at either.
+        for digits in map(digits_of, (parameter.low, parameter.high)):
+            ours = partial(self._trial, {name: digits}) if effects else None
+            compare_with_script(self.reference, parameter.slot, digits, ours)
         with self._trial(other) as cold:
-            compare_with_script(
-                self.reference, parameter.slot, other[name], cold if effects else None
-            )
             if not effects:
                 raise FoamcgmError(
                     f"no step of a run reads {parameter.file}, so every design would be the same. "

@@ -1,7 +1,7 @@
 """Where the case's script itself reads a parameter, it may do something else with another value."""
 
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack
 
 from foamcgm.errors import FoamcgmError, listed
 from foamcgm.foam.inputs.case_files import CaseFiles
@@ -18,8 +18,13 @@ from foamcgm.study.ledger.inputs import Reads, with_files
 from foamcgm.study.ledger.layout import plain_layout
 
 
-def compare_with_script(reference: Reference, slot: Slot, digits: str, ours: Trial | None) -> None:
-    """`ours` is the trial of a run with these digits in the slot, if any step reads them."""
+def compare_with_script(
+    reference: Reference,
+    slot: Slot,
+    digits: str,
+    run: Callable[[], AbstractContextManager[Trial]] | None,
+) -> None:
+    """`run` makes the trial of a run with these digits in the slot, if any step reads them."""
     current, preparation = reference.current, reference.current.preparation
     texts = _edited_sources(current, slot, digits)
     if not (preparation and texts):
@@ -33,18 +38,17 @@ def compare_with_script(reference: Reference, slot: Slot, digits: str, ours: Tri
             raise FoamcgmError(
                 "it changes the mesh, which all designs share. Vary the geometry with `shape`."
             )
-        if not (
-            preparation.compared and ours and ours.has_solved and same_mesh(mesh, reference.mesh)
-        ):
+        if not (preparation.compared and run and same_mesh(mesh, reference.mesh)):
             return
+        ours = stack.enter_context(run())
         if not seen.solved:
             observer.provide_fields(unless_any=False)
             observer.run(after_script(reference.workspace))
         differing = differing_fields(ours.result, last_time(observer), mesh)
-        if differing and not observer.failure:
+        if differing and ours.has_solved and not observer.failure:
             raise FoamcgmError(
                 f"with another value, {seen.commands[-1]} gives another {listed(differing)} than a "
-                "run does. It passes the number on, or rewrites the file with its macros expanded. "
+                "run does. It passes the number on, decides by it, or expands the file's macros. "
                 f"Name the entry where the solver reads it. Or: {OWN_STEPS}"
             )
 

@@ -10,6 +10,7 @@ from foamcgm.foam import verdict
 from foamcgm.foam.control import Control
 from foamcgm.foam.fields import Field, read_field, write_field
 from foamcgm.foam.layout import MESH, existing
+from foamcgm.foam.logs import summarise
 from foamcgm.foam.mesh import Mesh, read_mesh
 from foamcgm.foam.results import Results
 from foamcgm.foam.snapshot import flatten, layout_of
@@ -70,6 +71,7 @@ def _collect(
         outputs=outputs,
         drifts=drifts,
         residual=residual,
+        converged_at=written if log and not settings.window and summarise(log).converged else None,
     )
 
 

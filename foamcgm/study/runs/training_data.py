@@ -101,15 +101,16 @@ class TrainingData:
 
     @property
     def run_inputs(self) -> list[RunInputs]:
-        """The different ones among the runs."""
-        found: list[RunInputs] = []
-        for record in (run.record for run in self.runs):
-            inputs = RunInputs(
-                solve_inputs=record.solve_inputs, collect_inputs=record.collect_inputs
+        """The different ones among the runs, each with the latest time of convergence."""
+        found: dict[str, RunInputs] = {}
+        for record in sorted((run.record for run in self.runs), key=lambda r: r.converged_at or 0):
+            key = repr((record.solve_inputs, record.collect_inputs, record.converged_at is None))
+            found[key] = RunInputs(
+                solve_inputs=record.solve_inputs,
+                collect_inputs=record.collect_inputs,
+                converged_at=record.converged_at,
             )
-            if inputs not in found:
-                found.append(inputs)
-        return found
+        return list(found.values())
 
     def output(self, name: str) -> Array:
         return np.array([run.record.outputs[name] for run in self.runs])

@@ -19,7 +19,6 @@ from foamcgm.foam.results import Results
 from foamcgm.foam.tables import NO_VALUE, read_table, table_files
 from foamcgm.geometry.lattice import Box
 from foamcgm.study import store
-from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.case.trial import Trial
 from foamcgm.study.options import InitOptions
@@ -84,7 +83,7 @@ def _compose(
     if patches:
         select_patches(mesh, patches)
         draft = _place_box(replace(draft, patches=list(patches)), Shapes(reference, patches))
-        check = check_shape(Shapes(ensure_reference(workspace_for(draft))))
+        check = check_shape(Shapes(ready_to_solve(workspace_for(draft))))
         if check.largest_amplitude == 0:
             raise FoamcgmError(f"even the smallest morph spoils the mesh: {check.faults[0]}.")
         amplitude = min(draft.amplitude, _rounded_down(MARGIN * check.largest_amplitude))

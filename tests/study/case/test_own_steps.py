@@ -6,6 +6,7 @@ import pytest
 from support.openfoam import (
     NU,
     OUTPUTS,
+    SHAPE,
     SPEED,
     channel,
     contents,
@@ -162,6 +163,10 @@ def test_a_parameter_reaches_the_solver_through_the_scripts_steps(tmp_path):
             'sed -i "s/speed 1/speed ${nu}e1/" 0/U',
             "passes the number on",
         ),
+        (
+            "grep -q 'nu 0.05' constant/transportProperties && changeDictionary",
+            "decides by it",
+        ),
     ],
 )
 def test_a_parameter_that_the_script_overwrites_or_passes_on_is_refused(tmp_path, body, reason):
@@ -249,3 +254,41 @@ def test_a_case_that_is_nothing_but_its_processors(tmp_path):
     assert drag_of(case) == pytest.approx(own, rel=1e-5)
     openfoam(case, "sed -i 's/uniform (1 0 0)/uniform (2 0 0)/' processor*/0/U")
     assert "Stale" in foamcgm(case, "status")
+
+
+SECOND = "cp thick constant/transportProperties; runApplication -s 2 $solver"
+
+
+@pytest.mark.parametrize(
+    ("rest", "reason"),
+    [
+        (f"grep -q converged log.simpleFoam || exit 1\n{SECOND}", "decides by grep"),
+        (f"if [ -d 50 ]\nthen {SECOND}\nfi", "decides by a test for a file"),
+        ("for i in 1 2; do grep -q converged log.* && break; $solver > log.$i; done", "by grep"),
+        (f"cp $(foamListTimes -latestTime)/U 0\n{SECOND}", "decides by|depends on where"),
+    ],
+)
+def test_a_script_that_decides_by_the_solvers_results_is_refused(tmp_path, rest, reason):
+    body = f"{MESH}solver=$(getApplication)\nrunApplication $solver\n{rest}"
+    with pytest.raises(FoamcgmError, match=reason):
+        Study(with_script(tmp_path, body)).run("reference")
+
+
+def test_a_script_may_look_at_the_results_once_it_has_solved(tmp_path):
+    either = "if [ -f many ]\nthen runParallel simpleFoam\nelse runApplication simpleFoam\nfi\n"
+    case = with_script(tmp_path, MESH + either + "grep -q converged log.simpleFoam || exit 1")
+    assert drag_of(case) == pytest.approx(drag_by_hand(case))
+
+
+def test_an_edit_before_post_processing_is_a_step(tmp_path):
+    again = "sed -i 's/rhoInf 1;/rhoInf 1000;/' system/controlDict\nrm -r postProcessing\n"
+    case = with_script(tmp_path, MESH + SOLVE + again + "simpleFoam -postProcess -latestTime")
+    assert drag_of(case) == pytest.approx(drag_by_hand(case))
+
+
+def test_a_number_taken_from_the_mesh_does_not_stand_for_every_shape(tmp_path):
+    volume = "checkMesh > log.check\nv=$(sed -n 's/.*Total volume = \\([0-9.]*\\)\\..*/\\1/p' log.check)\n"
+    case = with_script(tmp_path, MESH + volume + 'sed -i "s/speed 1/speed $v/" 0/U' + SOLVE)
+    assert drag_of(case) == pytest.approx(drag_by_hand(case))
+    put(case, "system/foamcgmDict", SHAPE + OUTPUTS)
+    assert "what checkMesh says of the mesh" in foamcgm(case, "check", status=1)

@@ -174,3 +174,32 @@ def test_a_failed_write_is_one_line(tmp_path):
     command = ["sh", "-c", 'ulimit -f 2; exec "$@"', "sh", *command_line("sample", "--name", "big")]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1 and done.stderr.count("\n") == 1
+
+
+def test_a_prepared_case_that_was_edited_is_no_run_of_its_design(tmp_path):
+    study = Study(channel(tmp_path, NU + OUTPUTS))
+    study.sample(values={"nu": 0.15})
+    study.run(prepare_only=True)
+    case = tmp_path / "foamcgmStudy/runs/train/0000"
+    openfoam(case, "sed -i 's/nu 0.15/nu 0.03/' constant/transportProperties && ./Allrun")
+    (run,) = study.run(collect_only=True).runs
+    assert run.state == "stale" and "constant/transportProperties nu" in run.reason
+    assert study.status().sets[0].stale == 1
+    assert study.run(redo_stale=True).ok and study.status().sets[0].done == 1
+
+
+def test_a_damaged_snapshot_is_collected_again_and_keeps_its_case(study):
+    array = study.case / "foamcgmStudy/snapshots/train/0001/p.npy"
+    whole = array.read_bytes()
+    array.write_bytes(whole[:500])
+    study.clean()
+    assert [path.name for path in study.case.glob("foamcgmStudy/runs/train/*")] == ["0001"]
+    assert study.run().worked_on == 1 and array.read_bytes() == whole
+
+
+def test_an_import_is_judged_by_what_the_solver_wrote(study, tmp_path):
+    other = channel(tmp_path / "other", None)
+    faster = "sed -i 's/speed 1/speed 2/' 0/U && simpleFoam > log.simpleFoam && cp 0.orig/U 0"
+    openfoam(other, f"blockMesh && cp -r 0.orig 0 && {faster}")
+    with pytest.raises(FoamcgmError, match="0/U inlet/value"):
+        study.import_runs([other])

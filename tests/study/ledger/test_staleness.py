@@ -168,6 +168,7 @@ def test_new_zones_reach_new_runs(tmp_path):
         ("system/foamcgmDict", "(0 0.4 0)", "(0 0.2 0)"),
         ("system/foamcgmDict", OUTPUTS, OUTPUTS + NU),
         ("0.orig/U", "speed 1;", "speed 1.2;"),
+        ("system/controlDict", "400", "900"),
     ],
 )
 def test_what_no_run_depends_on_costs_no_run(solved, file, old, new):
@@ -204,3 +205,19 @@ def test_an_output_that_is_dropped_needs_no_run_folder(tmp_path):
 def test_a_misspelt_key_is_an_error_and_no_change(solved):
     edit(solved.case / "system/foamcgmDict", "column", "scael 2; column")
     assert "unknown key 'scael'" in foamcgm(solved.case, "status", status=1)
+
+
+def test_a_file_that_is_read_only_later_counts(tmp_path):
+    swap = 'fileToUpdate "<system>/fvSchemes"; timeVsFile ((20 "<system>/later"));'
+    update = f"swap {{ type timeActivatedFileUpdate; libs (utilityFunctionObjects); {swap} }}"
+    case = channel(tmp_path, OUTPUTS)
+    shutil.copy(case / "system/fvSchemes", case / "system/later")
+    edit(case / "system/controlDict", "functions {", "functions { " + update)
+    assert Study(case).run("reference").ok
+    edit(case / "system/later", "upwind", "linear")
+    assert Study(case).status().sets[0].run_changes == ["system/later"]
+
+
+def test_a_shorter_run_is_another_run(solved):
+    edit(solved.case / "system/controlDict", "endTime 400", "endTime 30")
+    assert solved.status().sets[0].stale == 6

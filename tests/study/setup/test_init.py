@@ -48,6 +48,7 @@ def test_a_solved_case_is_studied_from_its_initial_fields(tmp_path):
     assert (
         result.patches["floor"] == "wall, 24 faces" and "forces_force_x" in result.chosen["outputs"]
     )
+    assert result.chosen["outputs"] == "forces_force_x, forces_force_y, forces_moment_z"
     assert not study.init(["floor"]).written and study.check().ok
     assert whole_study(study).designs[0].outputs["forces_force_x"] > 0
     assert {k: v for k, v in contents(tmp_path).items() if k != "system/foamcgmDict"} == before

@@ -5,7 +5,7 @@ import shutil
 import fluidfoam
 import numpy as np
 import pytest
-from support.openfoam import OUTPUTS, SHAPE, SPEED, foamcgm, openfoam, solid_channel
+from support.openfoam import OUTPUTS, SHAPE, SPEED, channel, edit, foamcgm, openfoam, solid_channel
 from support.readers import on_cells, read_case_with_vtk, read_vtu
 
 from foamcgm import FoamcgmError, Model, Study
@@ -114,3 +114,20 @@ def test_a_design_outside_the_runs_is_refused_unless_asked_for(solved):
     assert (
         len(solved.predict("test", values={"speed": [0.6, 0.7]}, outputs_only=True).designs) == 12
     )
+
+
+def test_paraviews_reader_takes_the_initial_fields_of_a_predicted_case(tmp_path):
+    study = Study(channel(tmp_path, SHAPE + OUTPUTS))
+    (tmp_path / "constant/inflow").write_text("speed #eval{ 3/2 };")
+    edit(tmp_path / "0.orig/U", "speed 1;", '#include "<constant>/inflow"\n')
+    for name in "Up":  # nor does it know OpenFOAM's own files
+        edit(
+            tmp_path / "0.orig" / name,
+            '#includeEtc "caseDicts/setConstraintTypes"',
+            '"front|back" { type empty; }',
+        )
+    study.sample(3)
+    study.run()
+    study.fit()
+    case = study.predict(only=[0]).folder / "0000"
+    assert set(on_cells(read_case_with_vtk(case, 0), "U")[:, 0]) == {1.5}
