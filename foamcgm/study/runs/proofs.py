@@ -32,7 +32,7 @@ from foamcgm.study.manifests.case import PROOF_FILE, Proof
 from foamcgm.study.runs import snapshots
 from foamcgm.study.runs.cases import CaseWriter, at_every_step
 from foamcgm.study.runs.conditions import differing_boundaries
-from foamcgm.study.runs.outputs import sparse_functions
+from foamcgm.study.runs.outputs import read_outputs, sparse_functions
 from foamcgm.study.runs.reads import reads_of
 from foamcgm.study.runs.script_effects import compare_with_script
 from foamcgm.study.runs.starts import WarmStart
@@ -244,15 +244,22 @@ class Prover:
 
     def _every_step(self, cold: Trial) -> list[str]:
         """The function objects that would leave out the last row, and can be made to write it."""
-        functions = sparse_functions(control.Control.of(cold.case), self.settings.outputs)
+        outputs = self.settings.outputs
+        functions = sparse_functions(control.Control.of(cold.case), outputs)
         if not functions:
             return []
+        theirs = {
+            n: o for n, o in outputs.items() if isinstance(o, Output) and o.function in functions
+        }
         with self._trial({}, entries=at_every_step(functions)) as often:
+            try:
+                read_outputs(often.case, theirs)
+            except FoamcgmError:  # one needs a field that another has yet to make
+                return []
             # One that writes fields too would fill the disk.
-            same_times = [t.name for t in time_folders(often.case)] == [
-                t.name for t in time_folders(cold.case)
-            ]
-            return functions if same_times and often.has_solved else []
+            return (
+                functions if len(time_folders(often.case)) == len(time_folders(cold.case)) else []
+            )
 
 
 def changed_entries(before: CaseFiles, after: CaseFiles, names: Iterable[str]) -> list[str]:
