@@ -50,6 +50,7 @@ REASONS = {
     "changing topology": "topology",
     "solves another folder": "another case than this folder",
     "writes no time": "wrote no time folder",
+    "stops at once": "stops after one step",
     "no mesh": "solves without a mesh",
     "stages that cannot be repeated": "runs? of the solver",
 }
@@ -137,7 +138,9 @@ def run_own(tutorial, folder, environment):
         )
         logs = (log.read_text("latin-1") for log in case.glob("log*") if log.is_file())
         ended = any(
-            re.search(r"(?ms)^Exec +: \w+Foam\b.*^Time = .*^End", log[:9000] + log[-9000:])
+            re.search(
+                r"(?ms)^Exec +: \w+(?<!potential)(?<!To)Foam\b.*^ *End", log[:9000] + log[-9000:]
+            )
             for log in logs
         )
         has_results = len(time_folders(case)) > 1

@@ -35,6 +35,10 @@ class Control:
     def steady(self) -> bool:
         return "steadyState" in self.scheme or "localEuler" in self.scheme
 
+    @property
+    def stop(self) -> str:
+        return self.entries.text("stopAt", "endTime")
+
     def number(self, key: str) -> float | None:
         """None if it is missing or an expression."""
         text = self.entries.text(key)
@@ -51,7 +55,7 @@ class Control:
     def writing_at_end(self, start: float) -> dict[str, object]:
         """Overrides that make the last step a written one, if it is not already."""
         end, step, interval = map(self.number, ("endTime", "deltaT", "writeInterval"))
-        if end is None or not step or interval is None or end <= start:
+        if end is None or not step or interval is None or end <= start or self.stop != "endTime":
             return {}
         control, span = self.entries.text("writeControl", "timeStep"), end - start
         adjusting = self.entries.text("adjustTimeStep") in ("yes", "on", "true")

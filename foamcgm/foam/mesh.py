@@ -70,6 +70,8 @@ def assemble_mesh(files: dict[str, DataFile]) -> Mesh:
     with blaming(shown(files["faces"].path)):
         faces = files["faces"].lists().read_faces(files["faces"].kind == "faceCompactList")
     owner, neighbour = labels_in(files["owner"]), labels_in(files["neighbour"])
+    if len(neighbour) == len(owner):  # old meshes give each boundary face the neighbour -1
+        neighbour = neighbour[neighbour >= 0]
     patches = patches_in(files["boundary"])
     ends = np.cumsum([len(neighbour), *(patch.size for patch in patches)])
     if not (

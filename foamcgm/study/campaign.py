@@ -81,9 +81,8 @@ class Campaign:
         """So that the run counts as not begun."""
         record = records.read_record(self.workspace, self.design_set.name, number)
         if record and not record.done:
-            marker = self.run_folder(number) / MARKER
-            if self._has_failed_here(number):
-                store.remove(marker)
+            if self._is_discarded(number):
+                store.remove(self.run_folder(number) / MARKER)
             store.remove(records.snapshot_folder(self.workspace, self.design_set.name, number))
 
     def give_up(self, number: int, failure: RunFailure, marker: RunMarker | None = None) -> Run:
@@ -244,17 +243,18 @@ class Campaign:
             if not (partial / "Allrun").exists():
                 write_allrun(partial, [step.command for step in steps], self.solver)
             write_manifest(partial / MARKER, marker)
-            if holds_work(case) and not self._has_failed_here(number):
+            if holds_work(case) and not self._is_discarded(number):
                 set_aside(self.workspace, case)
         return marker
 
-    def _has_failed_here(self, number: int) -> bool:
-        """Whether all that the run's folder holds is a failure of our own steps."""
+    def _is_discarded(self, number: int) -> bool:
+        """Whether the run's folder holds only our own steps' work, broken off or to be retried."""
         path = self.run_folder(number) / MARKER
-        if path.is_file() and read_manifest(path, RunMarker).seconds is None:
-            return False
+        if not path.is_file():
+            return True
         record = records.read_record(self.workspace, self.design_set.name, number)
-        return not path.is_file() or (record is not None and not record.done)
+        is_retried = self.options.retry_failed and record is not None and not record.done
+        return is_retried and read_manifest(path, RunMarker).seconds is not None
 
     def _collect_found(
         self, number: int, case: Path, points: Array, marker: RunMarker
@@ -263,10 +263,7 @@ class Campaign:
         edits = []
         if marker.seconds is None and marker.frozen and holds_work(case):
             others = OtherCases(self.reference, Frozen.load(self.workspace, marker.frozen))
-            values = self.design_set.designs.values(number)
-            edits = others.differences(
-                case, {name: values[name] for name in self.design_set.varied}, thorough=False
-            )
+            edits = others.edits(case, self.design_set.varied_values(number))
         if edits and self.options.redo_stale:
             return None
         run = self._collect(number, case, points, as_another(marker, edits))

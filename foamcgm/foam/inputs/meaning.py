@@ -17,10 +17,9 @@ TOKEN = re.compile(
     rf'{COMMENT}|({STRING}|{CODE}|[(){{}};\[\]]|(?:[^\s(){{}};\[\]"/]|/(?![/*]))+|")', re.S
 )
 SCRIPT_COMMENT = re.compile(rb"(?m)^[ \t]*(#(?!!).*)?\n")
-# These say how results are stored or how the solver is steered, and every run sets its own.
+# These say how results are stored, and not what they are.
 BOOKKEEPING = (
-    "FoamFile writeFormat writePrecision writeCompression purgeWrite runTimeModifiable "
-    "graphFormat stopAt"
+    "FoamFile writeFormat writePrecision writeCompression purgeWrite runTimeModifiable graphFormat"
 )
 LOGGING = re.compile("functions/[^/]+/log")
 

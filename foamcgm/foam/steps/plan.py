@@ -94,7 +94,7 @@ def plan(
     first, last = (solving[0], solving[-1]) if solving else (len(events), len(events))
     after = _after_the_solver(events[last + 1 :], cut_times(events))
     kept = [*events[: last + 1], *after]
-    meshing, repeated, needed = _classify(kept, first, once, again)
+    meshing, repeated = _classify(kept, first, once, again)
     builder = _Builder(sources, once != Once.MESH)
     for event in kept:
         if event in repeated or event in after:
@@ -102,7 +102,6 @@ def plan(
         else:
             builder.do_once(event, meshing=event in meshing)
     found = builder.plan
-    found.needed |= needed
     found.after_the_solver = after
     others = (event.call for event in events[last + 1 :] if event not in after)
     found.left_out = [call.command for call in others if call and call.foam and not call.asked]
@@ -134,8 +133,8 @@ def _adds_results(event: Event) -> bool:
 
 def _classify(
     events: Sequence[Event], first: int, once: Once, again: Collection[str]
-) -> tuple[set[Event], set[Event], set[str]]:
-    """Those that the mesh depends on, those that runs repeat, and what these read."""
+) -> tuple[set[Event], set[Event]]:
+    """Those that the mesh depends on, and those that runs repeat."""
     meshed = max((at for at, event in enumerate(events[:first]) if event.meshes), default=-1)
     done_until = {Once.MESH: -1, Once.MESHING: meshed, Once.PREPARING: first - 1}[once]
     meshing: set[Event] = set()
@@ -161,7 +160,7 @@ def _classify(
         ):
             repeated.add(event)
             needed |= event.read
-    return meshing, repeated, needed
+    return meshing, repeated
 
 
 def _is_input(name: str) -> bool:

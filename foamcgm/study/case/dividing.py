@@ -78,7 +78,8 @@ def divide(workspace: Workspace, seen: Observation) -> Division:
             f"{script} does: {'; '.join(first.plan.steps)}. Remove steps/solve from {SETTINGS} to "
             "follow it, or add steps { script none; } if your steps are meant to differ."
         )
-    fault = f"a run of {', '.join(first.steps)} {causes[0].replace('the script', script)} {advice}"
+    steps, cause = ", ".join(candidates[-1].steps), causes[-1].replace("the script", script)
+    fault = f"a run of {steps} {cause} {advice}"
     return replace(first, fault=fault, compared=True)
 
 

@@ -44,6 +44,8 @@ class Mesher:
         is_kept = self.is_unchanged and (was_own or previous is None)
         self.given = own or (current.reference_folder if is_kept else None)
         self.is_replayed = False
+        # Where no script makes the mesh, the case's dictionaries do.
+        self.meshes_first = not self.workspace.script
 
     def observe(self, with_script: bool, texts: Mapping[str, str] = {}) -> Observation | None:
         """None if there is nothing to run. `texts` stand in for some of the case's files."""
@@ -54,6 +56,10 @@ class Mesher:
             with suppress(StartOver):
                 seen = self._stack.enter_context(observed(self.workspace, commands, known, texts))
                 self.is_replayed = bool(known and known.calls is not None)
+                only_solves = seen.solved and not (known or seen.meshing or self.meshes_first)
+                if only_solves and seen.observer.failure:
+                    self.meshes_first = True
+                    return self.observe(with_script, texts)
                 self._refuse_if_unmeshed(seen)
                 return seen
         raise FoamcgmError(
@@ -80,7 +86,14 @@ class Mesher:
         if self.given and self.is_users and not self.follows_script:
             return script
         meshing = workspace.given_steps("mesh")
-        if meshing is None and not workspace.script:
+        if (
+            meshing is None
+            and self.meshes_first
+            and script
+            and (workspace.case / "Allrun.pre").is_file()
+        ):
+            meshing = ["./Allrun.pre"]
+        elif meshing is None and self.meshes_first:
             system = workspace.case / "system"
             meshing = [step for step, name in PLAIN_MESHING.items() if (system / name).is_file()]
             meshing = meshing or ["blockMesh"]

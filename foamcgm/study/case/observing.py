@@ -17,7 +17,7 @@ from foamcgm.foam.steps.scratch import Scratch
 from foamcgm.study.case.clean_copy import copy_case
 from foamcgm.study.case.meshing import mesh_files
 from foamcgm.study.case.scratch import scratch_folder
-from foamcgm.study.case.script_observer import MOST_SOLVER_CALLS, KnownMesh, ScriptObserver
+from foamcgm.study.case.script_observer import KnownMesh, ScriptObserver
 from foamcgm.study.workspace import Workspace
 
 
@@ -71,12 +71,7 @@ def _run(observer: ScriptObserver, commands: list[str]) -> None:
         if meshing and step and commands[step] not in meshing:
             observer.keep_to_this_mesh()
 
-    statuses: list[int] = []
-    try:
-        statuses = observer.run(commands, before=before)
-    except OtherCase:
-        if not observer.solver_calls or len(observer.solver_calls) > MOST_SOLVER_CALLS:
-            raise
+    statuses = observer.run(commands, before=before)
     observer.script_events = len(observer.events)
     if not observer.mesh.exists():
         observer.keep_mesh()

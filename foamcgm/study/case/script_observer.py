@@ -84,7 +84,12 @@ class ScriptObserver(Observer):
             follows = call.program == "tail" and any(
                 re.match("-\\w*[fF]|--follow", word) for word in call.words
             )
-            if follows or not (inside and (call.foam or HARMLESS.fullmatch(call.program))):
+            is_elsewhere = call.foam and (call.folder != "." or "-case" in call.words)
+            if (
+                follows
+                or is_elsewhere
+                or not (inside and (call.foam or HARMLESS.fullmatch(call.program)))
+            ):
                 self.withheld.append((solved, call))
                 return False
         if not call.foam or solved:

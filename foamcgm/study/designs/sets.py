@@ -64,6 +64,10 @@ class DesignSet:
     def varied(self) -> list[str]:
         return [name for name in self.designs.parameters if name not in self.assumed]
 
+    def varied_values(self, number: int) -> dict[str, float]:
+        values = self.designs.values(number)
+        return {name: values[name] for name in self.varied}
+
     @property
     def identity(self) -> str:
         return identity_of(self.request, self.inputs)

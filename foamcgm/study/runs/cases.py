@@ -25,7 +25,7 @@ from foamcgm.study.manifests.runs import RunMarker
 from foamcgm.study.runs import conditions
 
 # Exact, and quick to read.
-OVERRIDES = {"stopAt": "endTime", "writeFormat": "binary"}
+OVERRIDES = {"writeFormat": "binary"}
 FEWEST_DIGITS = 12
 FROM_LATEST = {"startFrom": "latestTime"}
 EVERY_STEP = "executeControl timeStep; executeInterval 1; writeControl timeStep; writeInterval 1;"
@@ -74,11 +74,14 @@ class CaseWriter:
 
     def write_inputs(self, folder: Path, number: int, points: Array) -> None:
         """As the first step finds them."""
-        values = self.design_set.designs.values(number)
-        self.files_at({name: values[name] for name in self.design_set.varied}).write(folder)
+        self.files_at(self.design_set.varied_values(number)).write(folder)
         core = self.reference.core
-        copy_files({name: path for name, path in core.items() if "/points" not in name}, folder)
-        write_points(folder / MESH, points)
+        # OpenFOAM and NumPy may differ in a point's last bit, which a solver can amplify.
+        if points is self.reference.mesh.points:
+            copy_files(core, folder)
+        else:
+            copy_files({name: path for name, path in core.items() if "/points" not in name}, folder)
+            write_points(folder / MESH, points)
         (folder / "case.foam").touch()
 
     def steer(self, folder: Path) -> None:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam import installation
 from foamcgm.foam.inputs.case_files import CaseFiles
+from foamcgm.foam.layout import CONTROL
 from foamcgm.study import store
 from foamcgm.study.case.dividing import OWN_STEPS
 from foamcgm.study.case.frozen import Frozen, freeze_files
@@ -40,6 +41,11 @@ def ensure_frozen(workspace: Workspace, elsewhere: bool = False) -> Frozen:
 
 def ready_to_solve(workspace: Workspace, again: bool = False) -> Reference:
     """The reference, once the case's steps are known and a run is proved to be the case's own."""
+    if (stop := workspace.control.stop) in ("writeNow", "noWriteNow"):
+        raise FoamcgmError(
+            f"{CONTROL} says stopAt {stop}, so the case stops after one step. If that is left "
+            "from stopping a run, set stopAt endTime."
+        )
     preparation = ensure_reference(workspace).current.preparation
     if installation.find():
         again = bool(preparation and (not preparation.complete or (again and preparation.compared)))

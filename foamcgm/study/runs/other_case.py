@@ -28,7 +28,7 @@ from foamcgm.study.settings.settings import Output
 
 # How often results are written, and where a run is taken up, does not change them.
 STEERING = re.compile(
-    r"(write\w+|start(From|Time)|time(Format|Precision)|DebugSwitches.*|OptimisationSwitches.*)"
+    r"(write\w+|start(From|Time)|stopAt|time(Format|Precision)|DebugSwitches.*|OptimisationSwitches.*)"
     r"|functions(/[^/]+/(write\w+|execute\w+|log))?"
 )
 
@@ -38,26 +38,31 @@ class OtherCases:
         self.reference, self.frozen, self.workspace = reference, frozen, reference.workspace
         self.start, self.settings = frozen.manifest.start, reference.workspace.settings
         self.writer = CaseWriter(reference, DesignSet.unsaved(Designs(1), []), frozen)
-        self.names = Reads.of(frozen.manifest.proof.inputs).names
+        read = Reads.of(frozen.manifest.proof.inputs).names
+        self.names = {name for name in read if not re.search(r"^[/$]|/$|decomposeParDict", name)}
 
     def files_of(self, case: Path) -> CaseFiles:
-        preparation = self.reference.current.preparation
-        names = plain_layout(case) | {
-            name: name for name in self.names if not name.startswith(("/", "$", f"{self.start}/"))
-        }
+        preparation, names = self.reference.current.preparation, plain_layout(case)
+        names |= {name: name for name in self.names if not name.startswith(f"{self.start}/")}
         for name, own in preparation.copies.items() if preparation else ():
             if (case / own).is_file():
                 names[name] = own
-        paths = {name: found for name, own in names.items() if (found := existing(case / own))}
-        return resolved(
-            CaseFiles(
-                case,
-                {
-                    n + ".gz" * (p.suffix == ".gz" and not n.endswith(".gz")): p
-                    for n, p in paths.items()
-                },
-            )
-        )
+        paths = {}
+        for name, own in names.items():
+            if path := existing(case / own):
+                paths[name.removesuffix(".gz") + (".gz" if path.suffix == ".gz" else "")] = path
+        return resolved(CaseFiles(case, paths))
+
+    def edits(self, case: Path, values: Mapping[str, float]) -> list[str]:
+        """Of a case that was prepared here and solved by someone else."""
+        manifest = self.frozen.manifest
+        if manifest.proof.settings:
+            return self.differences(case, values, thorough=False)
+        # With no trial, nothing tells an edit from what the steps or a warm start did.
+        if manifest.steps != [manifest.solver]:
+            return []
+        found = self.differences(case, values)
+        return [line for line in found if not line.startswith(f"{self.start}/")]
 
     def values_in(self, case: Path) -> dict[str, float]:
         return parameters.values_in(self.files_of(case), self.settings.parameters, self.start, {})
@@ -83,7 +88,7 @@ class OtherCases:
                 for name, lines in differing.items()
                 if self._in_file(left, theirs, name)
                 for line in lines
-                if not self._is_solvers(line, tried)
+                if not self._is_solvers(line, tried, is_set=bool(self._in_file(ours, left, name)))
             ]
             results = Results(case, self.reference.mesh)
             if results.times and float(results.times[-1]) > float(self.start):
@@ -93,8 +98,11 @@ class OtherCases:
                     )
         return found
 
-    def _is_solvers(self, line: str, tried: Trial) -> bool:
-        """Whether the solver's own results tell better than this difference in an initial field."""
+    def _is_solvers(self, line: str, tried: Trial, is_set: bool) -> bool:
+        """Whether the solver's own results tell better than this difference in an initial field.
+
+        A field that a step `is_set` by has other values on another shape.
+        """
         name, _, key = line.partition(" ")
         if not (
             name.startswith(f"{self.start}/")
@@ -103,9 +111,9 @@ class OtherCases:
         ):
             return False
         starts_anywhere = self.workspace.control.steady or self.settings.warm
-        return (key != "internalField" and bool(key)) or (
-            starts_anywhere and not self._is_input(tried, name)
-        )
+        if is_set or key not in ("", "internalField"):
+            return True
+        return starts_anywhere and not self._is_input(tried, name)
 
     def _is_input(self, tried: Trial, name: str) -> bool:
         results = Results(tried.case, self.reference.mesh)
@@ -116,16 +124,15 @@ class OtherCases:
 
     def _in_file(self, ours: CaseFiles, theirs: CaseFiles, name: str) -> list[str]:
         own, other = ours.stored_as(name), theirs.stored_as(name)
-        if name.startswith(("/", "$")) or name.endswith("/") or (own is None and other is None):
+        if own is None and other is None:
             return []
         if own is None or other is None:
-            is_ours = name.startswith(("system/", "constant/", f"{self.start}/"))
-            return (
-                [name]
-                if is_ours
-                and not (in_mesh(name) and not _has_zones(ours if own else theirs, own or other))
-                else []
-            )
+            path = ours.paths.get(own or "") or theirs.paths.get(other or "")
+            is_empty = (
+                name.endswith("Zones") and path and not has_entries(path)
+            )  # meshers leave those
+            is_input = name.startswith(("system/", "constant/", f"{self.start}/"))
+            return [name] if is_input and not is_empty else []
         if meaning(ours, own) == meaning(theirs, other) or name == f"{MESH}/boundary":
             return []
         (first, reading), (second, other_reading) = ours.survey(own), theirs.survey(other)
@@ -149,13 +156,6 @@ class OtherCases:
         if STEERING.fullmatch(key) or (key == "endTime" and self.workspace.control.steady):
             return False
         return not key.startswith("functions/") or key.split("/")[1] in used
-
-
-def _has_zones(files: CaseFiles, name: str | None) -> bool:
-    """Meshers leave empty lists of zones, and sets that no solver reads."""
-    return bool(
-        name and (not name.removesuffix(".gz").endswith("Zones") or has_entries(files.paths[name]))
-    )
 
 
 def as_another(marker: RunMarker, differences: Iterable[str]) -> RunMarker:

@@ -292,3 +292,26 @@ def test_a_number_taken_from_the_mesh_does_not_stand_for_every_shape(tmp_path):
     assert drag_of(case) == pytest.approx(drag_by_hand(case))
     put(case, "system/foamcgmDict", SHAPE + OUTPUTS)
     assert "what checkMesh says of the mesh" in foamcgm(case, "check", status=1)
+
+
+def test_a_script_that_only_solves_gets_its_mesh_from_the_dictionaries(tmp_path):
+    case = with_script(tmp_path, "restore0Dir\nrunApplication changeDictionary" + SOLVE)
+    own = drag_by_hand(case, "blockMesh && ./Allrun")
+    assert drag_of(case) == pytest.approx(own) and Study(case).check().ok
+
+
+def test_a_stage_in_another_folder_is_refused_unless_it_comes_last(tmp_path):
+    elsewhere = "cloneCase . other\n(cd other; simpleFoam > log)\n"
+    case = with_script(tmp_path, MESH + SOLVE + elsewhere)
+    assert drag_of(case) == pytest.approx(drag_by_hand(case))
+    script(case, MESH + SOLVE + elsewhere + "simpleFoam > log.again")
+    assert "runs simpleFoam in other" in foamcgm(case, "check", status=1)
+
+
+def test_a_run_stops_where_the_case_says(tmp_path):
+    case = with_script(tmp_path, MESH + SOLVE, OUTPUTS + "run { residual 1; }")
+    edit(case / "system/controlDict", "stopAt endTime;", "stopAt nextWrite;")
+    edit(case / "system/controlDict", "writeInterval 400", "writeInterval 7")
+    assert drag_of(case) == pytest.approx(drag_by_hand(case), rel=1e-9)
+    edit(case / "system/controlDict", "nextWrite", "writeNow")
+    assert "stops after one step" in foamcgm(case, "check", status=1)

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+from support.heaving import heaving
 from support.openfoam import (
     NU,
     OUTPUTS,
@@ -203,3 +204,20 @@ def test_an_import_is_judged_by_what_the_solver_wrote(study, tmp_path):
     openfoam(other, f"blockMesh && cp -r 0.orig 0 && {faster}")
     with pytest.raises(FoamcgmError, match="0/U inlet/value"):
         study.import_runs([other])
+
+
+@pytest.mark.parametrize("prove", ["yes", "no"])
+def test_what_the_steps_set_in_a_prepared_case_is_no_edit(tmp_path, prove):
+    case = heaving(
+        tmp_path, SHAPE.replace("(volume)", "()") + f"window {{ }} run {{ prove {prove}; }}"
+    )
+    regions = (
+        "regions (boxToCell { box (0 0 0) (2 0.13 1); fieldValues (volScalarFieldValue p 1); });"
+    )
+    put(case, "system/setFieldsDict", f"defaultFieldValues (); {regions}")
+    study = Study(case)
+    study.sample(2)
+    study.run(prepare_only=True)
+    for run in case.glob("foamcgmStudy/runs/train/*"):
+        openfoam(run, "./Allrun")
+    assert study.run(collect_only=True).ok and study.status().sets[0].done == 2
