@@ -67,7 +67,9 @@ def copy_cut(tutorial, folder):
     case = folder / source.name / tutorial.relative_to(source)
     own = control.Control.of(case)
     end = (own.number("startTime") or 0) + STEPS * (own.number("deltaT") or 1)
-    entries = f"endTime {end:.12g}; writeControl timeStep; writeInterval 1;"
+    # Some solvers take another course after a write, so only the last step is written if known.
+    every = 1 if own.entries.text("adjustTimeStep") in ("yes", "on", "true") else STEPS
+    entries = f"endTime {end:.12g}; writeControl timeStep; writeInterval {every};"
     for path in filter(Path.is_file, case.glob("system/controlDict*")):
         path.write_bytes(path.read_bytes() + f"\n{entries}\n".encode())
     for path in case.glob("system/optimisationDict"):  # the adjoint solver counts for itself

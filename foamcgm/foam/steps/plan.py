@@ -44,6 +44,8 @@ def whole_calls(events: Sequence[Event]) -> list[Event]:
             if call:
                 by_call[call] = whole
         whole.read |= event.read - whole.written.keys()
+        if call and call.stdin:  # the shell has opened it beforehand
+            whole.read.add(call.stdin)
         whole.written = {k: v for k, v in whole.written.items() if k not in event.removed}
         whole.written |= event.written
         whole.removed = (whole.removed | event.removed) - whole.written.keys()

@@ -56,10 +56,10 @@ class Mesher:
             with suppress(StartOver):
                 seen = self._stack.enter_context(observed(self.workspace, commands, known, texts))
                 self.is_replayed = bool(known and known.calls is not None)
-                only_solves = seen.solved and not (known or seen.meshing or self.meshes_first)
-                if only_solves and seen.observer.failure:
-                    self.meshes_first = True
-                    return self.observe(with_script, texts)
+                if seen.observer.failure and not (known or seen.meshing or self.meshes_first):
+                    self.meshes_first = True  # the script may expect a mesh
+                    with suppress(FoamcgmError):
+                        return self.observe(with_script, texts)
                 self._refuse_if_unmeshed(seen)
                 return seen
         raise FoamcgmError(
