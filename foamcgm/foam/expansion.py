@@ -27,7 +27,9 @@ INCLUDE = r'(?P<include>#s?include(?:Etc|IfPresent)?)\s+"(?P<name>[^"\n]*)"'
 DIRECTIVE = re.compile(r'(?P<include>#\w+)\s+"?(?P<name>(?<=")[^"\n]*|[^\s";]+)"?')
 LANDMARK = re.compile(rf"(?P<comment>{COMMENT})|{STRING}|{CODE}|{INCLUDE}|[(){{}};]", re.S)
 BRANCH = re.compile(rf"{COMMENT}|{STRING}|{CODE}|(?P<word>#(?:ifeq|if|elif|else|endif)\b)", re.S)
-HEADER = re.compile(rf"(?:\s++|{COMMENT})*+FoamFile\s*\{{(?:{STRING}|[^}}\"])*+\}}", re.S)
+HEADER = re.compile(
+    rf"(?:\s++|{COMMENT})*+FoamFile\s*\{{(?:{STRING}|\{{[^}}]*\}}|[^}}\"])*+\}}", re.S
+)
 MACRO = re.compile(r"#\{.*?(?:#\}|\Z)|\$\{([^{}]*)\}|\$([\w:./]+)", re.S)
 REST_OF_LINE = re.compile(r"[^\n]*")
 REQUIRED, OPTIONAL = ("#include", "#includeEtc"), ("#includeIfPresent", "#sinclude", "#sincludeEtc")

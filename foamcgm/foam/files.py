@@ -18,7 +18,9 @@ from foamcgm.foam.lists import GAP, ListFormat, ListReader
 MOST_EXPANSION = 200  # times the size of a gzipped file, once past ALWAYS_EXPANDED
 ALWAYS_EXPANDED = 1 << 29
 
-HEADER = re.compile(rb"(?:\xef\xbb\xbf)?" + GAP + rb'FoamFile\s*\{((?:"[^"]*"|[^}"])*+)\}', re.S)
+HEADER = re.compile(
+    rb"(?:\xef\xbb\xbf)?" + GAP + rb'FoamFile\s*\{((?:"[^"]*"|\{[^}]*\}|[^}"])*+)\}', re.S
+)
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ CUT = {"stopAt": "nextWrite", "writeControl": "timeStep", "writeInterval": FIRST
 TELLING = {"DebugSwitches": "{ POSIX 1; }"}  # a solver then names each file that it looks for
 LOOKED_FOR = re.compile(r'(?m) : name:"([^"]+)"|reading directory "([^"]+)"')
 DECOMPOSING = ("decomposePar", "redistributePar", "reconstructPar", "reconstructParMesh")
+MOST_ERRORS = 1 << 15  # bytes; more would push the last step out of the part of a log that is read
 PATIENCE = 30  # tenths of a second, for a launcher in the background to start its solver
 SUBMITTING = ("sbatch", "qsub", "bsub")
 NO_SOLVING = {"-postProcess", "-help", "-dry-run", "-dry-run-write"}
@@ -141,7 +142,7 @@ class Observer:
             self._active = [other for other in self._active if other is not call]
             if call.said:
                 with call.said.open("ab") as log:
-                    log.write(Path(order.capture[1]).read_bytes())
+                    log.write(Path(order.capture[1]).read_bytes()[-MOST_ERRORS:])
             if call.solves:
                 self._keep_result()
             self.after(call)

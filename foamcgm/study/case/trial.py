@@ -94,7 +94,9 @@ def _failure(observer: Observer, steps: Sequence[str], statuses: list[int]) -> R
             verdict.check_log(log)
     except RunFailure as failure:
         return failure
-    if any(statuses) and not verdict.has_ended(observer.log):
+    # A solver may abort after its end, which `failure_of` has let pass.
+    last = [call.status for call in observer.solver_calls if call.step == len(statuses) - 1]
+    if any(statuses) and statuses[-1] not in last and not verdict.has_ended(observer.log):
         reason = f"'{steps[len(statuses) - 1]}' ended with status {statuses[-1]}."
         return RunFailure("crashed", reason, str(observer.log))
     return None

@@ -13,6 +13,7 @@ from support.openfoam import (
     drag_by_hand,
     edit,
     foamcgm,
+    last_drag,
     openfoam,
     put,
     script,
@@ -315,3 +316,11 @@ def test_a_run_stops_where_the_case_says(tmp_path):
     assert drag_of(case) == pytest.approx(drag_by_hand(case), rel=1e-9)
     edit(case / "system/controlDict", "nextWrite", "writeNow")
     assert "stops after one step" in foamcgm(case, "check", status=1)
+
+
+def test_a_meshed_case_whose_script_makes_zones(tmp_path):
+    case = with_script(tmp_path, MESH + "runApplication topoSet" + SOLVE)
+    zone = "name z; type cellZoneSet; action new; source boxToCell; box (0 0 0) (1 1 1);"
+    put(case, "system/topoSetDict", f"actions ({{ {zone} }});")
+    openfoam(case, "./Allrun")
+    assert drag_of(case) == pytest.approx(last_drag(case))
