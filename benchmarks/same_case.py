@@ -186,6 +186,8 @@ def judge(tutorial, own, folder):
         reason = said[said.rfind("foamcgm: ") :] if "foamcgm: " in said else said[-400:]
         known = (name for name, words in REASONS.items() if re.search(words, reason))
         return f"refused: {next(known, 'other')}", reason
+    if not any(filter(Path.is_file, time_folders(own)[-1].iterdir())):
+        return "writes no field", ""
     try:
         found = differences(own, run)
     except FoamcgmError as error:
