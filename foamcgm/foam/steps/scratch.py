@@ -77,6 +77,7 @@ class Scratch:
         for path in filter(is_shell_script, self.case.iterdir()):
             text = path.read_bytes().replace(b"\r\n", b"\n")
             if FIRST_AGAIN not in text:
+                path.unlink()  # it may be a link, which a script has made to a file of the user's
                 path.write_bytes(SETS_PATH.sub(lambda line: line[0] + FIRST_AGAIN, text))
                 path.chmod(0o755)
 

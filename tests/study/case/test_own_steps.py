@@ -324,3 +324,12 @@ def test_a_meshed_case_whose_script_makes_zones(tmp_path):
     put(case, "system/topoSetDict", f"actions ({{ {zone} }});")
     openfoam(case, "./Allrun")
     assert drag_of(case) == pytest.approx(last_drag(case))
+
+
+def test_a_script_that_the_meshing_links_in_is_not_changed(tmp_path):
+    script(tmp_path, "true", "tool")
+    before = (tmp_path / "tool").read_bytes()
+    link = f"ln -s {tmp_path}/tool .\n"
+    case = with_script(tmp_path, MESH + link + "runApplication renumberMesh -overwrite")
+    drag_of(case)
+    assert (tmp_path / "tool").read_bytes() == before
