@@ -162,8 +162,11 @@ class Observer:
         )
 
     def _call(self, asked: dict[str, Any], path: str) -> tuple[Call, str | None]:
+        def program_of(word: str) -> str | None:
+            return shutil.which(word if "/" not in word else str(folder / word), path=path)
+
         def is_foam(word: str) -> bool:
-            found = shutil.which(word if "/" not in word else str(folder / word), path=path)
+            found = program_of(word)
             return found is not None and is_foam_program(Path(found))
 
         folder, words = Path(asked["folder"]), asked["words"]
@@ -176,7 +179,6 @@ class Observer:
         if parallel:  # whatever launches it drops out
             words = words[next((at for at, word in enumerate(words) if is_foam(word)), 0) :]
         foam = is_foam(words[0])
-        program = shutil.which(words[0] if "/" not in words[0] else folder / words[0], path=path)
         arguments = (serial_words(words) if foam else words)[1:]
         (kind_in, inode_in, _), (kind_out, inode_out, size) = asked["stdin"], asked["stdout"]
         stdin = self.watcher.file_with(inode_in) if kind_in == "file" else None
@@ -199,7 +201,7 @@ class Observer:
         launcher = call.parent
         while foam and launcher:
             launcher.launches, launcher = True, launcher.parent
-        return call, program and str(program)
+        return call, program_of(words[0])
 
     def _may_solve(self, call: Call) -> bool:
         """Whether it steps in time shows only afterwards, so all that may do so are cut."""

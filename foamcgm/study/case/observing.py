@@ -75,14 +75,11 @@ def _run(observer: ScriptObserver, commands: list[str]) -> None:
     observer.script_events = len(observer.events)
     if not observer.mesh.exists():
         observer.keep_mesh()
-    if (
-        observer.solver_calls
-        and not observer.failure
-        and (observer.known or not _missing(observer))
-    ):
+    missing = _missing(observer)
+    if observer.solver_calls and not observer.failure and (observer.known or not missing):
         return
     # A missing program explains what fails after it.
-    if missing := _missing(observer):
+    if missing:
         observer.failure = missing if observer.failure or not observer.known else None
     if any(statuses) and not observer.failure:
         reason = f"{commands[len(statuses) - 1]} ended with status {statuses[-1]}."

@@ -10,6 +10,7 @@ import numpy as np
 
 from foamcgm.errors import FoamcgmError, listed
 from foamcgm.foam import installation
+from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.trees import copy_files
 from foamcgm.foam.layout import MESH, MESH_CORE, in_mesh
 from foamcgm.foam.mesh import Mesh, read_mesh, same_mesh
@@ -46,6 +47,9 @@ class Reference:
     def core(self) -> dict[str, Path]:
         """The files of the mesh's points and faces."""
         return {n: path for n, path in mesh_files(self.folder).items() if MESH_CORE.fullmatch(n)}
+
+    def with_mesh(self, files: CaseFiles) -> CaseFiles:
+        return replace(files, paths={**files.paths, **self.core})
 
 
 def ensure_reference(workspace: Workspace) -> Reference:

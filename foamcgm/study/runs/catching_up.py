@@ -111,7 +111,7 @@ def _as_then(reference: Reference, frozen: Frozen, carried: Mapping[str, Path]) 
     then = CaseFiles(
         workspace.case, {n: workspace.case / own for n, own in names.items()} | dict(carried)
     )
-    now = replace(frozen.files, paths={**frozen.files.paths, **reference.core})
+    now = reference.with_mesh(frozen.files)
     with trial(workspace, then, then_steps) as old, trial(workspace, now, steps) as new:
         found = (
             ["steps"]

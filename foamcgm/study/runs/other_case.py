@@ -80,7 +80,7 @@ class OtherCases:
         if not ((differing or thorough) and self.frozen.manifest.proof.settings):
             return [line for lines in differing.values() for line in lines]
         # Steps and warm starts rewrite files, so those are set beside what a trial leaves.
-        files = replace(ours, paths={**ours.paths, **self.reference.core})
+        files = self.reference.with_mesh(ours)
         with trial(self.workspace, files, self.frozen.manifest.steps) as tried:
             left = self.files_of(tried.case)
             found = [

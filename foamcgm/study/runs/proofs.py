@@ -3,7 +3,6 @@
 import filecmp
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -127,9 +126,9 @@ class Prover:
         inputs = self.current.solve_inputs(reads_of(self.current, self.files, []), (), self.files)
         return Proof(inputs=inputs, settings={}, solving=[], every_step=[], effects={})
 
-    def _with(self, digits: Mapping[str, str], files: CaseFiles | None = None) -> CaseFiles:
+    def _with(self, digits: Mapping[str, str]) -> CaseFiles:
         numbers = {self.settings.parameters[name].slot: text for name, text in digits.items()}
-        return with_values(files or self.files, numbers, self.current.start, self.current.twins)
+        return with_values(self.files, numbers, self.current.start, self.current.twins)
 
     def _trial(
         self, digits: Mapping[str, str], warm: bool = False, entries: Mapping[str, object] = {}
@@ -137,7 +136,7 @@ class Prover:
         files = self._with(digits)
         if NO_NUMBER in digits.values():
             files = without_formulas(files, files, NO_NUMBER)
-        files = replace(files, paths={**files.paths, **self.reference.core})
+        files = self.reference.with_mesh(files)
         given = self.workspace.given_steps("warm") if warm else None
         first, main = steps_of(self.current.steps, self.solving, self.current.solver, given)
         writer = CaseWriter(self.reference, DesignSet.unsaved(Designs(1), []))
@@ -164,8 +163,7 @@ class Prover:
 
     def _compare_with_0(self, cold: Trial) -> None:
         """Someone who starts the solver by hand solves from 0, and may have edited that."""
-        newer = _newer_in_0(self.current)
-        if not newer:
+        if not _newer_in_0(self.current):
             return
         own = {name: self.current.case / name for name in files_under(self.current.case, "0")}
         files = resolved(
@@ -212,13 +210,13 @@ class Prover:
         for digits in map(digits_of, (parameter.low, parameter.high)):
             ours = partial(self._trial, {name: digits}) if effects else None
             compare_with_script(self.reference, parameter.slot, digits, ours)
+        if not effects:
+            raise FoamcgmError(
+                f"no step of a run reads {parameter.file}, so every design would be the same. "
+                "What makes the mesh cannot vary; use `shape` for that."
+            )
         with self._trial(other) as cold:
-            if not effects:
-                raise FoamcgmError(
-                    f"no step of a run reads {parameter.file}, so every design would be the same. "
-                    "What makes the mesh cannot vary; use `shape` for that."
-                )
-            if cold.failure and not cold.has_solved:
+            if not cold.has_solved:
                 return effects
             if cold.outcome() == unchanged[0].outcome():
                 # It may act later. If a word does as well as a number, nothing looks it up.
