@@ -28,7 +28,7 @@ from foamcgm.errors import FoamcgmError
 from foamcgm.foam import control, installation
 from foamcgm.foam.fields import FIELD_CLASS, read_field
 from foamcgm.foam.files import open_data
-from foamcgm.foam.layout import MESH, time_folders
+from foamcgm.foam.layout import MESH, existing, time_folders
 from foamcgm.foam.mesh import read_mesh
 from foamcgm.study.case.meshing import refuse_unsupported
 
@@ -168,7 +168,8 @@ def differences(own, run):
     mesh, found = read_mesh(run / MESH), []
     for path in filter(Path.is_file, sorted(ours.iterdir())):
         name = path.name.removesuffix(".gz")
-        if FIELD_CLASS.fullmatch(open_data(ours / name).kind):
+        # A run always writes its last step, which the tutorial may not.
+        if existing(theirs / name) and FIELD_CLASS.fullmatch(open_data(ours / name).kind):
             mine, other = (read_field(time / name, mesh).internal for time in (ours, theirs))
             error = np.abs(mine - other).max(initial=0) / (np.abs(other).max(initial=0) or 1)
             found += [f"{name} by {error:.1g}"] if error > TOLERANCE else []
@@ -178,7 +179,7 @@ def differences(own, run):
 def judge(tutorial, own, folder):
     case = copy_cut(tutorial, folder)
     command = f"{sys.executable} -m foamcgm"
-    said = limited(f"{command} init && {command} run reference", case, dict(os.environ), 3 * MINUTE)
+    said = limited(f"{command} init && {command} run reference", case, dict(os.environ), 8 * MINUTE)
     run = case / "foamcgmStudy/runs/reference/0000"
     if said is None or "Traceback" in said:
         return "BROKEN", (said or "it does not end")[-600:]

@@ -132,7 +132,7 @@ def gate():
         source, case = FfdSource(shaped), scratch("gate")
         shape = source.designs(source.from_unit(space_filling(2, len(source.names), 0)), {}, True)
         morph = shaped.morph(shape.basis)
-        judge = shaped.gate(morph).judge
+        judge = shaped.gate(shaped.ffd.space.basis, morph).judge
         for folder in ("constant/polyMesh", "system"):
             shutil.copytree(shaped.reference.folder / folder, case / folder)
         agreed, said = 0, []

@@ -22,6 +22,13 @@ class RunFailure(FoamcgmError):
         self.kind, self.reason, self.log = kind, reason, log
 
 
+class Unsettled(RunFailure):
+    """An output is still on its way, so more iterations may mend the run."""
+
+    def __init__(self, reason: str, log: str | None = None) -> None:
+        super().__init__("unconverged", reason, log)
+
+
 def suggest(name: str, known: Iterable[str], heading: str = "There are") -> str:
     """The sentence that follows "no such name": the nearest match, then the choices."""
     by_lower = {choice.lower(): choice for choice in sorted(known)}

@@ -27,7 +27,8 @@ from foamcgm.study.workspace import INSIDE
 
 class InOrderOfUse(click.Group):
     ORDER = (
-        "setup init check sample train run import compare fit predict sensitivity refine optimize"
+        "setup init check sample train run import compare fit predict sensitivity refine optimize "
+        "confirm"
     )
 
     def list_commands(self, ctx: click.Context) -> list[str]:

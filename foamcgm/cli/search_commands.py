@@ -12,6 +12,10 @@ from foamcgm.study import Study
 from foamcgm.study.options import USUAL_BATCH
 from foamcgm.study.results import Result
 
+_mesh = click.option(
+    "--mesh", type=options.EXISTING_FOLDER, metavar="CASE", help="A finer mesh, to confirm on."
+)
+
 
 def _in_rounds(function: Callable[..., Result]) -> Callable[..., Result]:
     for option in (
@@ -55,9 +59,24 @@ def refine(study: Study, **given: Any) -> Result:
 )
 @click.option("--vary", multiple=True, metavar="KEY", help="Search this parameter with the shape.")
 @click.option("--name", show_default=True, help="Of its sets, model and folder.")
+@_mesh
+@click.option("--no-confirm", is_flag=True, help="Leave out the runs on a second mesh.")
 @_in_rounds
 def optimize(study: Study, values: dict[str, list[float]], **given: Any) -> Result:
-    """Search the surrogate for a better design; confirm it with the solver."""
+    """Search for a better design, and confirm it on a second mesh."""
     if any(len(choices) > 1 for choices in values.values()):
         raise FoamcgmError("--set takes one value for each parameter here.")
     return study.optimize(values={key: value for key, (value,) in values.items()}, **given)
+
+
+@command("confirm optimum -j 2\n  foamcgm confirm train/0007 --mesh ../fine")
+@click.argument("design", metavar="[NAME|SET/ID]", required=False)
+@_mesh
+@options.jobs
+@options.runner
+def confirm(study: Study, **given: Any) -> Result:
+    """Solve a design and the original on a second mesh, and report both gains.
+
+    NAME is that of an optimisation, by default `optimum`.
+    """
+    return study.confirm(**given)

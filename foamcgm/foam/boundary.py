@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.foam.mesh import Mesh, Patch
@@ -68,7 +69,7 @@ def restraints_of(mesh: Mesh, shaped: Sequence[Patch]) -> Restraints:
     fixed = []
     for patch in mesh.patches:
         if patch.size and patch not in shaped and patch.kind not in SIDES:
-            planes = _planes(mesh, [patch]) if patch.kind in MIRRORS else None
+            planes = planes_of(mesh.points, mesh.polygons(patch)) if patch.kind in MIRRORS else None
             mirrors += planes or []
             fixed += [] if planes else [patch]
     thin = _slice(mesh)
@@ -76,6 +77,7 @@ def restraints_of(mesh: Mesh, shaped: Sequence[Patch]) -> Restraints:
         axis = np.intersect1d(thin.sides[0].members, thin.sides[1].members)
         mirrors.append(Plane(thin.origin, thin.radial, axis))
     still = [mesh.polygons(*fixed).vertices]
+    still.append(_twins(mesh.points, mesh.polygons(*shaped).vertices, still[0]))
     # Sliding in one mirror would take a point out of another that meets it at a slant.
     for i, first in enumerate(mirrors):
         for second in mirrors[:i]:
@@ -84,36 +86,73 @@ def restraints_of(mesh: Mesh, shaped: Sequence[Patch]) -> Restraints:
     return Restraints(np.unique(np.concatenate(still)), tuple(mirrors), thin)
 
 
-def patch_geometry(mesh: Mesh, patches: Sequence[Patch], points: Array) -> tuple[Array, Array]:
-    """Centres and unit normals (faces, 3) of the patches' faces, with the mesh at these points."""
-    polygons, nobody = mesh.polygons(*patches), np.empty(0, dtype=int)
+def _twins(points: Array, shaped: Index, fixed: Index) -> Index:
+    """The shaped points at the very place of a fixed one, as on one side of a split baffle."""
+    shaped = np.setdiff1d(shaped, fixed)
+    if not (len(shaped) and len(fixed)):
+        return shaped[:0]
+    reach = 1e-9 * float(np.ptp(points[shaped]))
+    distances = KDTree(points[np.unique(fixed)]).query(points[shaped], distance_upper_bound=reach)[
+        0
+    ]
+    return shaped[distances < reach]
+
+
+def walls_of(mesh: Mesh, restraints: Restraints) -> tuple[Surface, Index, dict[str, Index]]:
+    """All that a shape may not cross, the mesh's index for its points, and its faces by patch."""
+    patches = [patch for patch in mesh.patches if patch.kind not in (*SIDES, *MIRRORS)]
+    return *surface_of(mesh, patches, restraints), faces_by_patch(patches)
+
+
+def faces_by_patch(patches: Sequence[Patch]) -> dict[str, Index]:
+    """Of the surface that they make together."""
+    ends = np.cumsum([patch.size for patch in patches])
+    return dict(
+        zip((p.name for p in patches), np.split(np.arange(ends[-1]), ends[:-1]), strict=True)
+    )
+
+
+def face_geometry_of(polygons: Polygons, points: Array) -> tuple[Array, Array]:
+    """Centres and area vectors (faces, 3)."""
     used, vertices = renumber(polygons.vertices, len(points))
+    nobody = np.empty(0, dtype=int)
     faces = Cells(Polygons(polygons.offsets, vertices), nobody, nobody)
     centres, areas = face_geometry(faces, np.ascontiguousarray(points[used].T))
-    return centres.T, (areas / np.maximum(np.linalg.norm(areas, axis=0), 1e-300)).T
+    return centres.T, areas.T
 
 
-def _planes(mesh: Mesh, patches: Sequence[Patch]) -> list[Plane] | None:
-    """The planes that the patches' faces lie in, unless there are too many."""
-    polygons = mesh.polygons(*patches)
-    centres, normals = patch_geometry(mesh, patches, mesh.points)
-    tolerance = FLAT * np.linalg.norm(np.ptp(mesh.points[polygons.vertices], axis=0))
+def patch_geometry(mesh: Mesh, patches: Sequence[Patch], points: Array) -> tuple[Array, Array]:
+    """Centres and unit normals (faces, 3) of the patches' faces, with the mesh at these points."""
+    centres, areas = face_geometry_of(mesh.polygons(*patches), points)
+    return centres, _unit(areas)
+
+
+def _unit(vectors: Array) -> Array:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
+
+
+def planes_of(points: Array, polygons: Polygons) -> list[Plane] | None:
+    """The planes that the faces lie in, unless there are too many."""
+    centres, areas = face_geometry_of(polygons, points)
+    normals = _unit(areas)
+    tolerance = FLAT * np.linalg.norm(np.ptp(points[polygons.vertices], axis=0))
     planes: list[Plane] = []
     left = np.arange(len(polygons))
     while len(left):
         if len(planes) == MOST_PLANES:
             return None
-        alike = normals[left] @ normals[left[0]] > 1 - 1e-4
+        cosines = normals[left] @ normals[left[0]]
+        alike = np.abs(cosines) > 1 - 1e-4
         alike[0] = True
-        normal = _snapped(normals[left[alike]].mean(axis=0))
+        normal = snapped(cosines[alike] @ normals[left[alike]])
         alike &= np.abs((centres[left] - centres[left[0]]) @ normal) <= tolerance
         members = np.unique(polygons.take(left[alike]).vertices)
-        planes.append(Plane(mesh.points[members[0]], normal, members))
+        planes.append(Plane(points[members[0]], normal, members))
         left = left[~alike]
     return planes
 
 
-def _snapped(direction: Array) -> Array:
+def snapped(direction: Array) -> Array:
     """Of unit length, and exactly along an axis if only rounding says otherwise."""
     direction = np.where(np.abs(direction) < 1e-7 * np.abs(direction).max(), 0.0, direction)
     return direction / np.linalg.norm(direction)
@@ -123,18 +162,18 @@ def _slice(mesh: Mesh) -> Slice | None:
     patches = [patch for patch in mesh.patches if patch.kind in SIDES and patch.size]
     if not patches:
         return None
-    sides = _planes(mesh, patches)
+    sides = planes_of(mesh.points, mesh.polygons(*patches))
     if sides is None or len(sides) != 2:
         raise FoamcgmError(
             "the empty or wedge patches do not form two planes, so the mesh is one-dimensional or "
             "bent. It has no shape to vary; parameters still work."
         )
     front, back = sides
-    normal = _snapped(front.normal - back.normal)
+    normal = snapped(front.normal - back.normal)
     if patches[0].kind == "empty":
         return Slice((front, back), normal, (front.origin + back.origin) / 2)
     normals = np.array([front.normal, back.normal])
     heights = np.array([front.origin @ front.normal, back.origin @ back.normal])
     shared = np.intersect1d(front.members, back.members)
     on_axis = mesh.points[shared[0]] if len(shared) else np.linalg.lstsq(normals, heights)[0]
-    return Slice((front, back), normal, on_axis, _snapped(-normals.sum(axis=0)))
+    return Slice((front, back), normal, on_axis, snapped(-normals.sum(axis=0)))

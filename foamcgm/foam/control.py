@@ -13,6 +13,15 @@ from foamcgm.foam.expansion import parse_dictionary, parse_in
 from foamcgm.foam.layout import CONTROL
 from foamcgm.foam.reading import Reading, read_text, write_text
 
+BARE_SYSTEM = {
+    "controlDict": "startFrom startTime; startTime 0; stopAt endTime; endTime 1; deltaT 1; "
+    "writeControl timeStep; writeInterval 1; writeFormat binary;",
+    "fvSchemes": "ddtSchemes { default Euler; } gradSchemes { default Gauss linear; } "
+    "divSchemes { default none; } laplacianSchemes { default Gauss linear uncorrected; }",
+    "fvSolution": "solvers { T { solver PCG; preconditioner diagonal; tolerance 1e-15; } } "
+    "SIMPLE {}",
+}
+
 
 @dataclass(frozen=True)
 class Control:
@@ -103,3 +112,11 @@ def evaluated(path: Path) -> str | None:
         errors="surrogateescape",
     )
     return None if done.returncode else done.stdout
+
+
+def write_bare_system(case: Path) -> None:
+    """All that a utility needs to work on a mesh, or laplacianFoam to make one step."""
+    (case / "system").mkdir(exist_ok=True)
+    for name, text in BARE_SYSTEM.items():
+        header = f"FoamFile {{ version 2.0; format ascii; class dictionary; object {name}; }}"
+        write_text(case / "system" / name, f"{header}\n{text}\n")

@@ -9,7 +9,8 @@ import numpy as np
 from foamcgm.errors import FoamcgmError, NotFinite, blaming, shown
 from foamcgm.foam.dictionary import Dictionary, Entry
 from foamcgm.foam.expansion import parse_dictionary, parse_in
-from foamcgm.foam.files import DataFile, open_data, write_data
+from foamcgm.foam.files import DataFile, open_data, with_header, write_data
+from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.lists import WIDTHS, ListFormat, ListReader, binary_list
 from foamcgm.foam.mesh import Mesh, Patch
 from foamcgm.foam.reading import Reading
@@ -18,6 +19,7 @@ from foamcgm.numerics.arrays import Array
 FIELD_CLASS = re.compile(r"(vol|surface|point)(Scalar|Vector|S(?:pherical|ymm)Tensor|Tensor)Field")
 TYPED_LIST = re.compile(rb"//[^\n]*|/\*.*?\*/|List<(%b)>" % "|".join(WIDTHS).encode(), re.S)
 PLACEHOLDER = re.compile(r"List<(\w+)> @(\d+)")
+FRACTION = re.compile(r"alpha(\..+|\d)?")  # the name of a phase fraction
 CONSTRAINED = re.compile("empty|wedge|symmetry.*|processor.*|cyclic.*|overset")
 
 # An entry of a patch is text, or values for each face together with their type, such as "vector".
@@ -64,8 +66,23 @@ def read_field(path: Path, mesh: Mesh) -> Field:
     return field_in(open_data(path), mesh)
 
 
-def field_in(file: DataFile, mesh: Mesh) -> Field:
-    entries, lists = entries_in(file)
+def opened_among(files: CaseFiles, name: str) -> tuple[DataFile, Reading]:
+    """A file of a case, which may be edited or lie elsewhere, and where its includes are."""
+    reading = Reading(files.root, files.text_at)
+    if name not in files.texts and not (files.paths[name].is_file() and files.is_text(name)):
+        return open_data(files.paths[name]), reading
+    text = files.text(name).encode("utf-8", "surrogateescape")
+    return with_header(files.root / name, memoryview(text)), reading
+
+
+def field_among(files: CaseFiles, name: str, mesh: Mesh) -> Field:
+    file, reading = opened_among(files, name)
+    split_class(file.kind)
+    return field_in(file, mesh, reading)
+
+
+def field_in(file: DataFile, mesh: Mesh, reading: Reading | None = None) -> Field:
+    entries, lists = entries_in(file, reading)
     with blaming(shown(file.path)):
         location, value_kind = split_class(file.kind)
         if "internalField" not in entries or entries.section("boundaryField") is None:

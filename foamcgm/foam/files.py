@@ -78,10 +78,12 @@ def with_header(path: Path, data: memoryview, inherited: Dictionary | None = Non
     return DataFile(path, inherited, data)
 
 
-def write_data(path: Path, kind: str, pieces: Iterable[bytes | memoryview]) -> None:
-    """Write a binary file in place of any plain or gzipped one."""
+def write_data(
+    path: Path, kind: str, pieces: Iterable[bytes | memoryview], binary: bool = True
+) -> None:
+    """Write a file in place of any plain or gzipped one."""
     header = (
-        "FoamFile\n{\n    version     2.0;\n    format      binary;\n"
+        f"FoamFile\n{{\n    version     2.0;\n    format      {'binary' if binary else 'ascii'};\n"
         '    arch        "LSB;label=32;scalar=64";\n'
         f"    class       {kind};\n    object      {path.name};\n}}\n\n"
     )

@@ -2,12 +2,14 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from foamcgm.errors import RunFailure, shown
 from foamcgm.foam.fields import Field
 from foamcgm.foam.logs import LogSummary, summarise
+from foamcgm.foam.tables import COMPONENTS
 from foamcgm.numerics.arrays import Array
 
 MOST_RESIDUAL = 0.05
@@ -15,6 +17,9 @@ FEWEST_ITERATIONS = 25
 LARGEST_VALUE = 1e20
 LARGEST_SPEED = 1e5  # m/s
 SPEED_DIMENSIONS = ["0", "1", "-1", "0", "0"]
+NEGLIGIBLE = 1e-3  # of a field's largest component
+
+Sizes = Callable[[str], Array | None]  # the size of each component of a field, if there is one
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ def check_log(log: Path) -> LogSummary:
     return summary
 
 
-def check_solver(log: Path, written: float, steady: Steady | None) -> float | None:
+def check_solver(log: Path, written: float, steady: Steady | None, sizes_of: Sizes) -> float | None:
     """It ended, wrote its last step, and converged if it is steady. Returns the last residual."""
     summary, where = check_log(log), shown(log)
     if summary.time is None:
@@ -68,13 +73,10 @@ def check_solver(log: Path, written: float, steady: Steady | None) -> float | No
         raise RunFailure("incomplete", reason, where)
     if not all(map(math.isfinite, summary.residuals.values())):
         raise RunFailure("diverged", "the residuals are not finite.", where)
-    # A component that is zero everywhere has a residual of pure noise, so a vector's least counts.
-    by_field: dict[str, float] = {}
-    for name, residual in summary.residuals.items():
-        field = name[:-1] if name[-1] in "xyz" and len(name) > 1 else name
-        if field != "pcorr":  # it starts from zero in every step, so its residual is always 1
-            by_field[field] = min(residual, by_field.get(field, math.inf))
-    worst = max(by_field, key=by_field.__getitem__, default=None)
+    by_field = dict(summary.residuals)
+    by_field.pop("pcorr", None)  # it starts from zero in every step, so its residual is always 1
+    largest_first = sorted(by_field, key=by_field.__getitem__, reverse=True)
+    worst = next((name for name in largest_first if not _is_noise(name, sizes_of)), None)
     if worst and steady and not summary.converged:
         advice = "Raise endTime, or set run { residual ...; } in the settings."
         limit = steady.most_residual or MOST_RESIDUAL
@@ -87,6 +89,16 @@ def check_solver(log: Path, written: float, steady: Steady | None) -> float | No
             reason = f"after so few iterations the residual of {worst} is {by_field[worst]:.2g}."
             raise RunFailure("unconverged", f"{reason} {advice}", where)
     return by_field[worst] if worst else None
+
+
+def _is_noise(equation: str, sizes_of: Sizes) -> bool:
+    """A component that is zero everywhere has a residual of pure noise."""
+    for letters in (1, 2):
+        name, part = equation[:-letters], equation[-letters:]
+        sizes = sizes_of(name) if name and set(part) <= set("xyz") else None
+        if sizes is not None and part in COMPONENTS.get(len(sizes), ()):
+            return bool(sizes[COMPONENTS[len(sizes)].index(part)] <= NEGLIGIBLE * sizes.max())
+    return False
 
 
 def check_field(name: str, field: Field, values: Array) -> None:

@@ -47,3 +47,16 @@ def admit(
     errors = (space.basis.deform(still, s) - move for s, move in zip(shapes, moves, strict=True))
     largest = max(np.sqrt(areas @ np.sum(error**2, axis=1) / areas.sum()) for error in errors)
     return Admissible(allowed, shapes, constraints, scale, float(largest))
+
+
+def normal_share(surface: Surface, projector: Projector) -> float:
+    """How far constrained shapes move along the surface's normal, over how far free ones move."""
+    space = projector.space
+    free = np.random.default_rng(0).uniform(-0.3, 0.3, (4, space.dimensions))
+    held, met = projector.attempt(free)
+    if not met.any():
+        return np.inf  # the projection has its own message for that
+    points, weights = space.basis.moving, np.sqrt(surface.point_areas[space.basis.moving])
+    before, after = (space.basis.functions @ space.coefficients(v[met]) for v in (free, held))
+    across = np.sum(after * surface.point_normals[points], axis=2)
+    return float(np.linalg.norm(weights * across) / np.linalg.norm(weights[:, None] * before))

@@ -78,7 +78,9 @@ def embed(surface: Surface, lattice: Lattice) -> Ffd:
     used = directions.any(axis=(0, 2))
     functions, directions = functions[:, used], directions[:, used]
     moves = functions.any(axis=1)
-    space = ShapeSpace(ShapeBasis(moving[moves], functions[moves]), directions)
+    space = along_sheets(
+        ShapeSpace(ShapeBasis(moving[moves], functions[moves]), directions), surface
+    )
     if thin and thin.radial is not None:
         space = revolve(space, thin, surface.points)
     return Ffd(space, Lattice(box, reach), controls)
@@ -159,6 +161,31 @@ def _variables(
     moves[:, ~effective] = 0
     acts = moves.any(axis=(1, 2))
     return controls[acts], (moves[acts] * box.size) @ box.axes
+
+
+def along_sheets(space: ShapeSpace, surface: Surface) -> ShapeSpace:
+    """Add functions that fade out the moves across each sheet, where the surface meets it."""
+    for sheet in surface.restraints.sheets:
+        basis, across = space.basis, space.directions @ sheet.normal
+        sizes = np.abs(basis.functions @ across.T).sum(axis=1)
+        on = np.isin(basis.moving, sheet.members)
+        if not sizes[on].max(initial=0) > 1e-12 * sizes.max():
+            continue
+        points = surface.restraints.flatten(surface.points[basis.moving])
+        distance = np.asarray(KDTree(points[on]).query(points)[0])
+        # The less the sheet would have moved, the less of the surface needs to give way.
+        used = np.abs(basis.functions[:, across.any(axis=0)]).sum(axis=1)
+        length = 2 * FADE_LENGTH * np.linalg.norm(np.ptp(points, axis=0))
+        length = min(length * used[on].max() / used.max(), distance.max())
+        lost = 1 - smoothstep(distance / max(length, np.finfo(float).tiny))
+        lost = lost[:, None] * basis.functions * across.any(axis=0)
+        strengths, mixing = np.linalg.svd(lost[lost.any(axis=1)], full_matrices=False)[1:]
+        mixing = mixing[strengths > 1e-14 * strengths[0]]
+        space = ShapeSpace(
+            ShapeBasis(basis.moving, np.hstack([basis.functions, lost @ mixing.T])),
+            np.concatenate([space.directions, -(across @ mixing.T)[..., None] * sheet.normal], 1),
+        )
+    return space
 
 
 def revolve(space: ShapeSpace, wedge: Slice, points: Array) -> ShapeSpace:

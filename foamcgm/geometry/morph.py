@@ -41,8 +41,8 @@ class Morph:
     ) -> Self:
         """Push basis functions (driven, k), given at points[driven], through an RBF interpolant.
 
-        The interpolant fades to nothing at fixed points, and its normal part does at mirrors. No
-        point farther than the radius from a driven one moves; the default is their extent.
+        The interpolant fades to nothing at fixed points, and its normal part does at mirrors and
+        sheets. No point moves beyond the radius from the driven ones, by default their extent.
         """
         flat = restraints.flatten(points)
         sources = flat[driven]
@@ -156,6 +156,11 @@ def _turns(
         kept = np.where(distance == 0, 1.0, _blend(height, distance))
         kept[mask_of(plane.members, len(points))[moved]] = 0
         turns.append((kept - 1, plane.normal, plane.normal))
+    for sheet in restraints.sheets:
+        members, flat = (restraints.flatten(points[some]) for some in (sheet.members, moved))
+        gap = np.asarray(_tree(members).query(flat, workers=-1)[0])
+        kept = np.where(distance == 0, 1.0, _blend(gap, distance))
+        turns.append((kept - 1, sheet.normal, sheet.normal))
     if thin := restraints.slice:
         turns.append((np.full(len(moved), -1.0), thin.normal, thin.normal))
         if thin.radial is not None:

@@ -1,5 +1,7 @@
 """Judges a morphed mesh against the mesh it came from."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from foamcgm.geometry.cells import TINY, CellGeometry, Cells, cell_geometry, dot
@@ -24,7 +26,10 @@ class QualityGate:
         moved: Index,
         non_orthogonality: float | None = None,
         skewness: float | None = None,
+        crossing: Callable[[Array], str | None] = lambda points: None,
     ) -> None:
+        """`crossing` says what the walls cross, which the cells on either side may not show."""
+        self._crossing = crossing
         self._cells, self._points, self._faces, self._touched = _surroundings(
             cells, mask_of(moved, len(points))
         )
@@ -41,7 +46,9 @@ class QualityGate:
         inverted = int(np.sum(self._sound & ~sound) + np.sum(ratios <= 0))
         ratio = float(ratios.min(initial=1))
         fault = None
-        if inverted:
+        if crossed := self._crossing(points):
+            fault = crossed
+        elif inverted:
             fault = f"{inverted} faces or cells are turned inside out"
         elif not angle <= self.most_angle + 1e-6:
             fault = f"non-orthogonality reaches {angle:.1f} degrees (limit {self.most_angle:.1f})"

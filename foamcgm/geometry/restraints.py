@@ -48,6 +48,8 @@ class Restraints:
     fixed: Index = field(default_factory=lambda: np.empty(0, dtype=np.int64))
     mirrors: tuple[Plane, ...] = ()  # symmetry planes, and the axis of a wedge
     slice: Slice | None = None
+    # Inside the mesh: their members do not move along the normal, and need not lie in one plane.
+    sheets: tuple[Plane, ...] = ()
 
     def flatten(self, points: Array) -> Array:
         """Points as a deformation sees them: both sides of a slice fall together."""
@@ -66,4 +68,4 @@ class Restraints:
             return tuple(replace(plane, members=local(plane.members)) for plane in planes)
 
         thin = replace(self.slice, sides=narrow(self.slice.sides)) if self.slice else None
-        return type(self)(local(self.fixed), narrow(self.mirrors), thin)
+        return type(self)(local(self.fixed), narrow(self.mirrors), thin, narrow(self.sheets))

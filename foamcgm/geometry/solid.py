@@ -9,7 +9,9 @@ from scipy import sparse
 from foamcgm.errors import FoamcgmError
 from foamcgm.geometry.space import ShapeBasis
 from foamcgm.geometry.surface import Surface, area_vectors
-from foamcgm.numerics.arrays import Array, Index, renumber
+from foamcgm.numerics.arrays import Array, Index, mask_of, renumber
+
+MOST_OPEN = 0.25  # of its area: where a body stands on the ground, or on a strut
 
 
 @dataclass(frozen=True)
@@ -56,3 +58,15 @@ class MovingTriangles:
 def enclosed_volume(triangles: Array) -> float:
     """Signed volume of a closed surface (triangles, 3 corners, 3), by the divergence theorem."""
     return float(np.sum((triangles[:, 0] - triangles[0, 0]) * area_vectors(triangles))) / 3
+
+
+def is_a_body(surface: Surface) -> bool:
+    """Whether the faces, which point out of the fluid, go nearly all the way round a solid."""
+    corners = surface.to_corners @ surface.points
+    own, lids = corners[surface.triangles], corners[surface.lids]
+    openings = area_vectors(lids)
+    for plane in surface.restraints.planes():
+        in_plane = mask_of(plane.members, len(corners))[surface.lids].all(axis=1)
+        openings[in_plane] = 0
+    opening, area = (np.linalg.norm(a, axis=1).sum() for a in (openings, area_vectors(own)))
+    return bool(opening < MOST_OPEN * area and enclosed_volume(np.vstack([own, lids])) < 0)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import igl
 import numpy as np
 from scipy import sparse
 
@@ -79,6 +80,12 @@ class Surface:
     def point_normals(self) -> Array:
         normals = np.column_stack([self._shared_out(part) for part in self._area_vectors.T])
         return normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
+
+    def nearest(self, places: Array) -> tuple[Array, Index]:
+        """For places (n, 3): the distance to the surface, and its nearest triangle."""
+        corners, triangles = self.to_corners @ self.points, self.triangles.astype(np.int64)
+        squared, found, _ = igl.point_mesh_squared_distance(np.array(places), corners, triangles)
+        return np.sqrt(squared), found
 
     @cached_property
     def _area_vectors(self) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from foamcgm.errors import FoamcgmError
-from foamcgm.geometry.ffd import FADE_LENGTH, revolve
+from foamcgm.geometry.ffd import FADE_LENGTH, along_sheets, revolve
 from foamcgm.geometry.morph import interpolate_exactly
 from foamcgm.geometry.space import ShapeBasis, ShapeSpace
 from foamcgm.geometry.surface import Surface, area_vectors
@@ -82,9 +82,9 @@ def carried(source: Surface, functions: Array, target: Surface, overlay: Overlay
     # Neighbours that stay put bring the interpolant down to zero at the seam.
     reach = 6 * LARGEST_GAP * overlay.size
     near = KDTree(sources[moves]).query(sources, distance_upper_bound=reach)[0] < reach
-    known, wanted = near | _grown(source, moves), _grown(target, overlay.covered)
+    known, wanted = near | grown(source, moves), grown(target, overlay.covered)
     result = np.zeros((len(targets), functions.shape[1]))
-    result[wanted] = _extended(sources[known], functions[known], targets[wanted], 2 * overlay.size)
+    result[wanted] = extended(sources[known], functions[known], targets[wanted], 2 * overlay.size)
     return _pinned(target, result, ~overlay.covered)
 
 
@@ -109,10 +109,11 @@ def restrained(surface: Surface, displacements: Array) -> tuple[ShapeSpace, Arra
     parts, directions = [functions], [moves]
     for plane in restraints.mirrors:
         if (on := np.isin(moving, plane.members)).any():
-            parts.append(_extended(points[on], functions[on], points, _fade_length(points)))
+            parts.append(extended(points[on], functions[on], points, _fade_length(points)))
             parts[-1][on] = functions[on]
             directions.append(-(moves @ plane.normal)[..., None] * plane.normal)
     space = ShapeSpace(ShapeBasis(moving, np.hstack(parts)), np.concatenate(directions, axis=1))
+    space = along_sheets(space, surface)
     if thin and thin.radial is not None:
         space = revolve(space, thin, surface.points)
     return space, space.coefficients(coefficients.reshape(len(coefficients), -1))
@@ -125,11 +126,11 @@ def _pinned(surface: Surface, functions: Array, still: Mask) -> Array:
     result[free] = functions[free]
     if seam.any() and free.any():
         length = _fade_length(points[moves])
-        result[free] -= _extended(points[seam], functions[seam], points[free], length)
+        result[free] -= extended(points[seam], functions[seam], points[free], length)
     return result
 
 
-def _extended(sources: Array, values: Array, targets: Array, radius: float) -> Array:
+def extended(sources: Array, values: Array, targets: Array, radius: float) -> Array:
     tree = KDTree(sources)
     return interpolate_exactly(tree, values, targets, np.asarray(tree.query(targets)[0]), radius)
 
@@ -138,7 +139,7 @@ def _fade_length(points: Array) -> float:
     return FADE_LENGTH * float(np.linalg.norm(np.ptp(points, axis=0))) or 1.0
 
 
-def _grown(surface: Surface, points: Mask) -> Mask:
+def grown(surface: Surface, points: Mask) -> Mask:
     """With all the points of the faces that they touch."""
     faces = surface.faces.take(np.flatnonzero(surface.faces.touching(points)))
     return points | mask_of(faces.vertices, len(points))

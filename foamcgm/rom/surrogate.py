@@ -38,6 +38,7 @@ class Surrogate:
     bounds: tuple[float, float] = (-np.inf, np.inf)
     # (runs, values) for a scalar, as predicted in cross-validation; else empty
     validated: Array = field(default_factory=lambda: np.empty(0))
+    noise: float = 0.0  # how unsure the snapshots themselves are, which validation need not show
 
     def predict(self, values: Array) -> Array:
         """Inputs (designs, columns) -> (designs, values)"""
@@ -52,7 +53,8 @@ class Surrogate:
     def standard_deviation(self, values: Array) -> Array:
         """Of the prediction's error: (designs, values)"""
         uncertainty = self.regressor.spread(values) if self.regressor else np.zeros(len(values))
-        return np.outer(uncertainty, self.deviation)
+        deviation = np.outer(uncertainty, self.deviation)
+        return np.hypot(deviation, self.noise) if self.noise else deviation
 
 
 def fit_surrogate(

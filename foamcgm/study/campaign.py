@@ -25,15 +25,16 @@ from foamcgm.study.ledger import records
 from foamcgm.study.ledger.earlier import holds_work, new_snapshot, set_aside
 from foamcgm.study.ledger.records import BEGUN, MARKER
 from foamcgm.study.manifests import read_manifest, write_manifest
-from foamcgm.study.manifests.runs import RunMarker, Solution
+from foamcgm.study.manifests.runs import RunMarker, RunRecord, Solution
 from foamcgm.study.options import RunOptions
 from foamcgm.study.results import Run
 from foamcgm.study.runs import snapshots
 from foamcgm.study.runs.cases import CaseWriter, marker_of
+from foamcgm.study.runs.continuing import extend, may_continue, read_tolerances, wants_more
 from foamcgm.study.runs.other_case import OtherCases, as_another
-from foamcgm.study.runs.restarting import remaining_steps
+from foamcgm.study.runs.restarting import is_restartable, remaining_steps
 from foamcgm.study.runs.starts import Start
-from foamcgm.study.runs.steps import Stepper, steps_of
+from foamcgm.study.runs.steps import Stepper, on_unmorphed_points, steps_of
 
 NEARLY_FULL = 1 << 22
 GRACE = 3  # seconds in which a scheduler's signal, having killed the solver, reaches us too
@@ -64,7 +65,8 @@ class Campaign:
         if frozen:
             settings, known = self.workspace.settings, frozen.manifest
             warm = self.workspace.given_steps("warm") if starts else None
-            self.first_steps, serial = steps_of(known.steps, known.proof.solving, self.solver, warm)
+            first, serial = steps_of(known.steps, known.proof.solving, self.solver, warm)
+            self.first_steps = on_unmorphed_points(first, self.writer.unmorphed_steps)
             self.steps = parallel_steps(
                 serial, self.solver, settings.ranks, settings.cluster.launcher
             )
@@ -79,7 +81,7 @@ class Campaign:
 
     def forget_failure(self, number: int) -> None:
         """So that the run counts as not begun."""
-        record = records.read_record(self.workspace, self.design_set.name, number)
+        record = self._stored(number)
         if record and not record.done:
             if self._is_discarded(number):
                 store.remove(self.run_folder(number) / MARKER)
@@ -93,12 +95,14 @@ class Campaign:
 
     def settled(self, number: int) -> Run | None:
         """The run, if there is nothing to do for it or nothing that was asked for."""
-        record = records.read_record(self.workspace, self.design_set.name, number)
+        record = self._stored(number)
         if record is None or record.set != self._identity:
             return None
         is_ours = self._marker and record.solve_inputs == self._marker.solve_inputs
         collecting = self.freshness.collect_changes(record.collect_inputs)
         changes = collecting if is_ours else self.freshness.run_changes(record)
+        if not changes and self._would_continue(number, record):
+            return None
         if not record.done:
             again = self.options.retry_failed or self.options.collect_only or changes
             return None if again else records.as_run(number, record)
@@ -109,6 +113,18 @@ class Campaign:
             return None
         reason = f"{listed(changes)} changed. Pass --redo-stale to solve it again."
         return Run(store.design_id(number), "stale", reason)
+
+    def _would_continue(self, number: int, record: RunRecord) -> bool:
+        return (
+            not (self.options.collect_only or self.options.prepare_only)
+            and wants_more(record, self._tolerances)
+            and may_continue(self.workspace, record)
+            and (self._is_collectable(number) or self._is_current(self.run_folder(number) / BEGUN))
+        )
+
+    @cached_property
+    def _tolerances(self) -> dict[str, float]:
+        return read_tolerances(self.workspace, self.design_set.name)
 
     def execute(self, number: int, wait: bool = True) -> Run | None:
         """None if another command is at this design and `wait` is false."""
@@ -127,6 +143,24 @@ class Campaign:
             guard.release()
 
     def _execute(self, number: int) -> Run:
+        """A run that has not settled is recorded as that, and then continued."""
+        run = self._attempt(number)
+        for _ in range(self.workspace.settings.extensions):
+            case, record = self.run_folder(number), self._stored(number)
+            if not (record and self._would_continue(number, record)):
+                break
+            marker = read_manifest(case / MARKER, RunMarker)
+            if not extend(case, float(self.writer.start), marker.extensions):
+                break
+            write_manifest(case / MARKER, replace(marker, extensions=marker.extensions + 1))
+            (case / MARKER).rename(case / BEGUN)
+            run = self._attempt(number)
+        return run
+
+    def _stored(self, number: int) -> RunRecord | None:
+        return records.read_record(self.workspace, self.design_set.name, number)
+
+    def _attempt(self, number: int) -> Run:
         started, id_ = time.perf_counter(), store.design_id(number)
         case = self.run_folder(number)
         snapshot = records.snapshot_folder(self.workspace, self.design_set.name, number)
@@ -148,15 +182,20 @@ class Campaign:
                     return Run(id_, "prepared")
             if self.options.collect_only:
                 return self._uncollectable(number)
-            if self.in_job and self._is_current(case / BEGUN) and self._went_on(case):
-                marker = read_manifest(case / BEGUN, RunMarker)
-            else:
+            begun = self._to_take_up(case)
+            marker = begun or marker
+            if not (begun and self._went_on(case, begun)):
                 marker = self._prepare(number, case, points)
                 if self.options.prepare_only:
                     return Run(id_, "prepared")
                 (case / MARKER).rename(case / BEGUN)
                 self._solve(number, case)
-            marker = replace(marker, seconds=time.perf_counter() - started)
+            assert marker is not None
+            marker = replace(
+                marker,
+                seconds=(marker.seconds or 0) + time.perf_counter() - started,
+                continuable=is_restartable(self.steps, self.solver),
+            )
             write_manifest(case / MARKER, marker)
             (case / BEGUN).unlink()
             return self._collect(number, case, points, marker)
@@ -171,7 +210,12 @@ class Campaign:
             (case / BEGUN).unlink(missing_ok=True)
             return self.give_up(number, failure, marker)
 
-    def _went_on(self, case: Path) -> bool:
+    def _to_take_up(self, case: Path) -> RunMarker | None:
+        """Of a run that a scheduler has cut off, or that is being continued."""
+        begun = read_manifest(case / BEGUN, RunMarker) if self._is_current(case / BEGUN) else None
+        return begun if begun and (self.in_job or begun.extensions) else None
+
+    def _went_on(self, case: Path, begun: RunMarker) -> bool:
         """Whether a run that was cut off could be solved to its end from its last written time."""
         steps = remaining_steps(case, self.reference.mesh, self.steps, self.solver)
         for log in case.glob(f"log.{self.solver}*") if steps else ():
@@ -179,7 +223,7 @@ class Campaign:
         try:
             self._stepper(case).run(steps)
         except RunFailure as failure:
-            if failure.kind != "crashed":
+            if failure.kind != "crashed" or begun.extensions:
                 raise
             time.sleep(GRACE)
             return False
@@ -252,7 +296,7 @@ class Campaign:
         path = self.run_folder(number) / MARKER
         if not path.is_file():
             return True
-        record = records.read_record(self.workspace, self.design_set.name, number)
+        record = self._stored(number)
         is_retried = self.options.retry_failed and record is not None and not record.done
         return is_retried and read_manifest(path, RunMarker).seconds is not None
 
@@ -261,7 +305,8 @@ class Campaign:
     ) -> Run | None:
         """A case that was prepared for someone else may have been edited. None if it is redone."""
         edits = []
-        if marker.seconds is None and marker.frozen and holds_work(case):
+        is_by_hand = marker.seconds is None and holds_work(case)
+        if is_by_hand and marker.frozen and not self.design_set.request.mesh:
             others = OtherCases(self.reference, Frozen.load(self.workspace, marker.frozen))
             edits = others.edits(case, self.design_set.varied_values(number))
         if edits and self.options.redo_stale:
@@ -273,9 +318,14 @@ class Campaign:
     def _collect(self, number: int, case: Path, points: Array, marker: RunMarker) -> Run:
         with new_snapshot(self.workspace, self.design_set.name, number) as partial:
             solution = snapshots.collect(self.reference, case, points, partial)
-            if self.design_set.name == BASELINE:
+            if self.design_set.name == BASELINE or self._starts_others():
                 snapshots.save_start(self.reference, case, partial)
             return self._record(number, partial, marker, solution)
+
+    def _starts_others(self) -> bool:
+        """Whether it is to a second mesh what the baseline is to the study's own."""
+        request = self.design_set.request
+        return bool(request.mesh and not request.start and self.workspace.settings.warm)
 
     def _record(
         self, number: int, folder: Path, marker: RunMarker, outcome: Solution | RunFailure

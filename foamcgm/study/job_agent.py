@@ -37,12 +37,14 @@ def work(workspace: Workspace, name: str, key: str) -> None:
     from foamcgm.study.case.reference import Reference
     from foamcgm.study.designs.sets import DesignSet, write_outputs
     from foamcgm.study.runners.run import starts_of
+    from foamcgm.study.runs.cases import on_its_mesh
     from foamcgm.study.runs.freezing import ensure_frozen
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     job = read_manifest(job_folder(workspace, name) / f"{key}.json", Job)
     frozen = Frozen.load(workspace, job.frozen) if job.frozen else ensure_frozen(workspace)
-    design_set, reference = DesignSet.load(workspace, name), Reference(workspace)
+    design_set = DesignSet.load(workspace, name)
+    reference = on_its_mesh(Reference(workspace), design_set)
     starts = starts_of(reference, design_set, job.options)
     campaign = Campaign(reference, design_set, job.options, starts, frozen, in_job=True)
     for run in filter(None, map(campaign.execute, job.numbers)):

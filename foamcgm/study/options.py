@@ -19,6 +19,7 @@ PRESETS = ("default", "paper")
 EXPORTS = ("stl", "obj")
 INPUTS = ("shape", "variables")
 USUAL_SET = "train"
+USUAL_OPTIMUM = "optimum"
 USUAL_COUNT = 20
 USUAL_LATENT = 10
 USUAL_BATCH = 4
@@ -263,7 +264,26 @@ class OptimizeOptions(SearchOptions):
     limits: Sequence[str] = ()
     values: Mapping[str, float] | None = None
     vary: Sequence[str] = ()
-    name: str = "optimum"
+    name: str = USUAL_OPTIMUM
+    mesh: PathLike | None = None
+    no_confirm: bool = False
+
+    def check(self) -> None:
+        super().check()
+        if self.mesh and self.no_confirm:
+            raise FoamcgmError("--mesh is for confirming. Drop it, or --no-confirm.")
+
+
+@dataclass(frozen=True)
+class ConfirmOptions(SolverOptions):
+    design: str = USUAL_OPTIMUM
+    _: KW_ONLY
+    mesh: PathLike | None = None
+
+    def check(self) -> None:
+        if self.jobs < 1:
+            raise FoamcgmError("the number of jobs must be 1 or more.")
+        plugins.load("runner", self.runner)
 
 
 @dataclass(frozen=True, kw_only=True)

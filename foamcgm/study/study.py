@@ -16,6 +16,7 @@ from foamcgm.study.options import (
     NO_SHAPE,
     CleanOptions,
     CompareOptions,
+    ConfirmOptions,
     ExploreOptions,
     FitOptions,
     ImportOptions,
@@ -32,6 +33,7 @@ from foamcgm.study.options import (
     SensitivityOptions,
     TrainOptions,
 )
+from foamcgm.study.results.confirmation import Confirmations
 from foamcgm.study.results.designs import Compared, Sampled, Trained
 from foamcgm.study.results.runs import Detached, Runs
 from foamcgm.study.results.search import Optimized, Refined
@@ -216,10 +218,17 @@ class Study:
 
     @takes(OptimizeOptions)
     def optimize(self, options: OptimizeOptions) -> Optimized:
-        """Search on the surrogate, and confirm with up to n runs. A limit reads "lift>=0.4"."""
-        from foamcgm.study.search.optimize import optimize
+        """Solve up to n candidates, and confirm the best. A limit reads "lift>=0.4"."""
+        from foamcgm.study.confirmation.confirm import optimize_and_confirm
 
-        return optimize(self._caught_up(), options)
+        return optimize_and_confirm(self._caught_up(), options)
+
+    @takes(ConfirmOptions)
+    def confirm(self, options: ConfirmOptions) -> Confirmations:
+        """Solve an optimum, or a design such as "train/0007", and the original on a second mesh."""
+        from foamcgm.study.confirmation.confirm import confirm
+
+        return confirm(self._caught_up(), options)
 
     @takes(ReportOptions)
     def report(self, options: ReportOptions) -> Reported:

@@ -177,3 +177,47 @@ def drag_by_hand(case, command="./Allrun"):
     shutil.copytree(case, copy, ignore=shutil.ignore_patterns("foamcgmStudy"))
     openfoam(copy, command)
     return last_drag(copy)
+
+
+def tutorial(name, case):
+    shutil.copytree(installation.require().tutorials / name, case)
+    openfoam(case, "chmod -R u+w .")
+    return case
+
+
+def filtered_channel(case):
+    """The wall `bump`, and behind it a porous zone that makes nearly all the loss."""
+    channel(case, None)
+    corners = [(x, y, z) for z in (0, 0.1) for y in (0, 1) for x in (0, 2, 2.2, 4)]
+    put(
+        case,
+        "system/blockMeshDict",
+        f"""vertices ({" ".join(f"({x} {y} {z})" for x, y, z in corners)});
+        blocks (
+            hex (0 1 5 4 8 9 13 12) (20 10 1) simpleGrading (1 1 1)
+            hex (1 2 6 5 9 10 14 13) filter (4 10 1) simpleGrading (1 1 1)
+            hex (2 3 7 6 10 11 15 14) (18 10 1) simpleGrading (1 1 1));
+        boundary (
+            inlet {{ type patch; faces ((0 4 12 8)); }} outlet {{ type patch; faces ((3 7 15 11)); }}
+            bump {{ type wall; faces ((0 1 9 8)); }}
+            floor {{ type wall; faces ((1 2 10 9) (2 3 11 10)); }}
+            roof {{ type wall; faces ((4 5 13 12) (5 6 14 13) (6 7 15 14)); }});
+        defaultPatch {{ name sides; type empty; }}""",
+    )
+    edit(case / "0.orig/U", "floor|roof", "bump|floor|roof")
+    edit(case / "constant/transportProperties", "nu 0.1", "nu 0.02")
+    put(
+        case,
+        "constant/fvOptions",
+        """filter { type explicitPorositySource; explicitPorositySourceCoeffs {
+            selectionMode cellZone; cellZone filter; type DarcyForchheimer;
+            d (2000 2000 2000); f (0 0 0);
+            coordinateSystem { origin (0 0 0); e1 (1 0 0); e2 (0 1 0); } } }""",
+    )
+    control = case / "system/controlDict"
+    control.write_text(
+        control.read_text().partition("functions")[0]
+        + """functions { dp { type surfaceFieldValue; libs (fieldFunctionObjects); log no;
+        regionType patch; name inlet; operation areaAverage; fields (p); writeFields no; } }"""
+    )
+    return case

@@ -1,6 +1,6 @@
 """What constraints are held on: the patches of a case, or a surface that has no case."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -10,13 +10,16 @@ import numpy as np
 from foamcgm import plugins
 from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.geometry.constraints import Constraint
+from foamcgm.geometry.crossing import Crossings
 from foamcgm.geometry.polygons import Polygons
 from foamcgm.geometry.space import ShapeBasis
 from foamcgm.geometry.surface import Surface
-from foamcgm.numerics.arrays import Index
+from foamcgm.numerics.arrays import Array, Index
 from foamcgm.study.case.shapes import bind_constraints
 from foamcgm.study.settings.shape import ConstraintSettings
 from foamcgm.study.store.array_files import load_arrays, save_arrays
+
+MEASURED_ANEW = 4
 
 
 class Body(Protocol):
@@ -33,6 +36,8 @@ class Body(Protocol):
 
     def constraints(self, basis: ShapeBasis) -> dict[str, Constraint]: ...
 
+    def crossings(self, basis: ShapeBasis) -> Crossings: ...
+
 
 @dataclass(frozen=True)
 class LooseSurface:
@@ -43,6 +48,9 @@ class LooseSurface:
 
     def constraints(self, basis: ShapeBasis) -> dict[str, Constraint]:
         return bind_constraints(read_preserve(self.preserve), self.surface, basis)
+
+    def crossings(self, basis: ShapeBasis) -> Crossings:
+        return Crossings(self.surface, basis.moving)
 
     def save(self, path: Path) -> None:
         faces, solid = self.surface.faces, np.zeros(len(self.surface.faces), dtype=np.int64)
@@ -81,3 +89,21 @@ def read_preserve(requests: Sequence[str]) -> dict[str, ConstraintSettings]:
             name, options = f"{kind}{len(found) + 1}" if kind in found else kind, {}
             found[name] = ConstraintSettings(kind, options, "--preserve", on_command_line=True)
     return found
+
+
+def written_residuals(
+    body: Body, basis: ShapeBasis, shapes: Array, constraints: Mapping[str, Constraint]
+) -> dict[str, float]:
+    """The largest of each constraint. Rounding the points adds to it, so a few are remeasured."""
+    largest = {
+        name: np.abs(held(shapes)[0]).max(axis=1, initial=0) for name, held in constraints.items()
+    }
+    worst = np.argsort(-sum(largest.values(), np.zeros(len(shapes))))[:MEASURED_ANEW]
+    points = body.surface.points[basis.moving]
+    moves = (points + basis.functions @ shapes[worst]) - points
+    as_written = ShapeBasis(basis.moving, np.hstack(list(moves)))
+    each = np.eye(as_written.count).reshape(len(worst), 3, -1).mT
+    return {
+        name: float(max(largest[name].max(), np.abs(held(each)[0]).max(initial=0)))
+        for name, held in body.constraints(as_written).items()
+    }

@@ -65,7 +65,7 @@ def own_mesh_of(workspace: Workspace, folder: Path) -> Path | None:
     """A folder with the case's own finished mesh: the case, or one made in `folder`."""
     case = workspace.case
     if is_meshed_in_parts(case):
-        return _joined(workspace, folder)
+        return _joined(workspace, case, folder)
     is_stage = any(existing(time / "polyMesh/faces") for time in time_folders(case))
     if not has_mesh(case) or is_stage:
         return None
@@ -78,9 +78,17 @@ def own_mesh_of(workspace: Workspace, folder: Path) -> Path | None:
     return folder
 
 
-def _joined(workspace: Workspace, folder: Path) -> Path:
+def mesh_of_case(workspace: Workspace, case: Path, folder: Path) -> Path | None:
+    """The same for another case than the study's."""
+    if is_meshed_in_parts(case):
+        return _joined(workspace, case, folder)
+    copy_files(mesh_files(case), folder)
+    return folder if has_mesh(folder) else None
+
+
+def _joined(workspace: Workspace, case: Path, folder: Path) -> Path:
     """By OpenFOAM's own utilities, which carry the zones and sets along."""
-    case, start = workspace.case, start_of(workspace.case)[0]
+    start = start_of(case)[0]
     parts = processor_folders(case)
     times = [] if initial_folder(case) else [time.name for time in time_folders(parts[0])[:1]]
     names = [f"{part.name}/{inner}" for part in parts for inner in (MESH, *times)] + ["system"]

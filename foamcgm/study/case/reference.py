@@ -15,6 +15,7 @@ from foamcgm.foam.inputs.trees import copy_files
 from foamcgm.foam.layout import MESH, MESH_CORE, in_mesh
 from foamcgm.foam.mesh import Mesh, read_mesh, same_mesh
 from foamcgm.geometry.cells import CellGeometry, cell_geometry
+from foamcgm.geometry.mapping.remap import Remap
 from foamcgm.study import store
 from foamcgm.study.case.mesher import is_parallel_twin
 from foamcgm.study.case.meshing import mesh_files, refuse_overset
@@ -42,6 +43,10 @@ class Reference:
     @cached_property
     def geometry(self) -> CellGeometry:
         return cell_geometry(self.mesh.cells, np.ascontiguousarray(self.mesh.points.T))
+
+    @cached_property
+    def remap(self) -> Remap:
+        return Remap(self.mesh.cells, self.geometry)
 
     @cached_property
     def core(self) -> dict[str, Path]:
@@ -127,7 +132,11 @@ def _keep_mesh(current: CurrentCase, found: Prepared, mesh: Mesh) -> None:
         files = mesh_files(found.mesh)
         copy_files(files | {log.name: log for log in found.logs}, folder)
         manifest = ReferenceManifest(
-            cells=mesh.cells.count, topology=mesh.topology, carried=sorted(files), upgraded=True
+            cells=mesh.cells.count,
+            topology=mesh.topology,
+            carried=sorted(files),
+            upgraded=True,
+            surveyed=True,
         )
         write_manifest(folder / REFERENCE_FILE, manifest)
 

@@ -2,16 +2,27 @@
 
 import inspect
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import save
+from scipy.spatial import KDTree
 
 from foamcgm import plugins
 from foamcgm.errors import FoamcgmError, blaming, suggest
-from foamcgm.foam.boundary import restraints_of, select_patches, surface_of
+from foamcgm.foam.boundary import (
+    faces_by_patch,
+    restraints_of,
+    select_patches,
+    surface_of,
+    walls_of,
+)
+from foamcgm.foam.landmarks import holding, sealed_off
 from foamcgm.geometry.constraints import Constraint, sliding
+from foamcgm.geometry.crossing import Crossings
 from foamcgm.geometry.ffd import Ffd, embed
 from foamcgm.geometry.lattice import Box, Lattice
 from foamcgm.geometry.morph import Morph
@@ -22,22 +33,34 @@ from foamcgm.geometry.surface import Surface
 from foamcgm.numerics.arrays import Index
 from foamcgm.study import store
 from foamcgm.study.case.reference import Reference
+from foamcgm.study.case.survey import ensure_survey, filling_steps, landmarks_of, placed_fields
 from foamcgm.study.settings.shape import ConstraintSettings, ShapeSettings
 from foamcgm.study.store.array_files import load_arrays
 from foamcgm.study.workspace import SETTINGS
 
 
 class Shapes:
-    def __init__(self, reference: Reference, patches: Sequence[str] = ()) -> None:
-        """`patches` are those of a stored set; by default, those of the settings."""
+    def __init__(
+        self, reference: Reference, patches: Sequence[str] = (), holds_all: bool = False
+    ) -> None:
+        """`patches` are those of a stored set; by default, those of the settings.
+
+        A stored set may be a queued job's, so for one the case is not surveyed again.
+        """
         self.reference, self.mesh = reference, reference.mesh
         if patches:
             self.patches = select_patches(self.mesh, patches)
         else:
             with blaming(self.settings.places["patches"]):
                 self.patches = select_patches(self.mesh, self.settings.patches)
-        self.restraints = restraints_of(self.mesh, self.patches)
+            with suppress(FoamcgmError, PermissionError):  # a command that solves reports it
+                ensure_survey(reference)
+        self.boundary = restraints_of(self.mesh, self.patches)
+        released = reference.workspace.settings.releases
+        landmarks = [one for one in landmarks_of(reference) if holds_all or not released(one.name)]
+        self.restraints, self._held = holding(self.mesh, self.boundary, self.patches, landmarks)
         self.surface, self.mesh_points = surface_of(self.mesh, self.patches, self.restraints)
+        self._crossings: dict[bytes, Crossings] = {}
 
     @property
     def settings(self) -> ShapeSettings:
@@ -53,8 +76,7 @@ class Shapes:
     @property
     def solids(self) -> dict[str, Index]:
         """The surface's faces, by patch."""
-        ends = np.cumsum([patch.size for patch in self.patches])
-        return dict(zip(self.names, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
+        return faces_by_patch(self.patches)
 
     @cached_property
     def ffd(self) -> Ffd:
@@ -72,23 +94,75 @@ class Shapes:
         """Kept on disk: every command that writes a mesh needs it."""
         workspace, radius = self.reference.workspace, self.reference.workspace.settings.radius
         key = repr((self.names, radius)).encode() + basis.moving.tobytes()
+        key += self.restraints.fixed.tobytes()
+        key += b"".join(s.normal.tobytes() + s.members.tobytes() for s in self.restraints.sheets)
         name = f"morph-{store.digest(key + basis.functions.tobytes())}.safetensors"
         path = workspace.folder / "cache" / name
         if path.is_file():
             return Morph(**load_arrays(path))
-        driven = self.mesh_points[basis.moving]
-        # The rest of the shaped patches stays put too.
-        still = np.union1d(self.restraints.fixed, np.setdiff1d(self.mesh_points, driven))
-        restraints = replace(self.restraints, fixed=still)
-        morph = Morph.build(self.mesh.points, driven, basis.functions, restraints, radius)
+        morph = self.new_morph(basis, radius)
         path.parent.mkdir(exist_ok=True)
         store.write_file(path, save(vars(morph)))
         return morph
 
-    def gate(self, morph: Morph) -> QualityGate:
-        settings = self.reference.workspace.settings
-        limits = settings.most_non_orthogonality, settings.most_skewness
-        return QualityGate(self.mesh.points, self.mesh.cells, morph.moved, *limits)
+    def new_morph(self, basis: ShapeBasis, radius: float | None) -> Morph:
+        driven = self.mesh_points[basis.moving]
+        # The rest of the shaped patches stays put too.
+        still = np.union1d(self.restraints.fixed, np.setdiff1d(self.mesh_points, driven))
+        if self._within_reach(basis):
+            still = np.union1d(still, sealed_off(self.mesh, still, driven))
+        restraints = replace(self.restraints, fixed=still)
+        return Morph.build(self.mesh.points, driven, basis.functions, restraints, radius)
+
+    def radius(self, basis: ShapeBasis) -> float:
+        """Of the morph."""
+        extent = np.ptp(self.restraints.flatten(self.surface.points[basis.moving]), axis=0).max()
+        return self.reference.workspace.settings.radius or float(extent)
+
+    def gate(self, basis: ShapeBasis, morph: Morph) -> QualityGate:
+        settings, points = self.reference.workspace.settings, self.mesh.points
+        crossings, driven = self.crossings(basis), self.mesh_points[basis.moving]
+        return QualityGate(
+            points,
+            self.mesh.cells,
+            morph.moved,
+            settings.most_non_orthogonality,
+            settings.most_skewness,
+            lambda morphed: crossings.fault(morphed[driven] - points[driven]),
+        )
+
+    def crossings(self, basis: ShapeBasis) -> Crossings:
+        key = basis.moving.tobytes()
+        if key not in self._crossings:
+            walls, points, faces = walls_of(self.mesh, self.boundary)
+            moving = np.searchsorted(points, self.mesh_points[basis.moving])
+            others = {name: own for name, own in faces.items() if name not in self.names}
+            self._crossings[key] = Crossings(walls, moving, others)
+        return self._crossings[key]
+
+    def kept_in_place(self, basis: ShapeBasis) -> list[str]:
+        """The landmarks and fields that the morph would otherwise take along."""
+        names = self._within_reach(basis)
+        fields = (Path(name).name for name in placed_fields(self.reference))
+        return names + [f"field {name}" for name in fields if f"the surface of {name}" not in names]
+
+    def unmorphed_steps(self) -> set[int]:
+        """Those that fill a region whose surface is held, which they do on the unmorphed mesh.
+
+        A box that ends at a wall would miss the cells that move past that place.
+        """
+        filling = filling_steps(self.reference).items()
+        loose = {step for name, step in filling if f"the surface of {name}" not in self._held}
+        return {step for _, step in filling} - loose
+
+    def _within_reach(self, basis: ShapeBasis) -> list[str]:
+        flatten, radius = self.restraints.flatten, self.radius(basis)
+        tree = KDTree(flatten(self.surface.points[basis.moving]))
+        gaps = {
+            name: tree.query(flatten(self.mesh.points[points]), distance_upper_bound=radius)[0]
+            for name, points in self._held.items()
+        }
+        return [name for name in gaps if np.min(gaps[name]) < radius]
 
 
 def bind_constraints(

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, RunFailure
-from foamcgm.foam import control, verdict
+from foamcgm.foam import control, installation, verdict
 from foamcgm.foam.fields import read_field
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.meaning import meaning
@@ -134,3 +134,7 @@ def _same_values(first: Path, second: Path, mesh: Mesh) -> bool:
     except FoamcgmError:
         return False
     return bool(np.abs(ours - theirs).max(initial=0) <= TOLERANCE * np.abs(theirs).max(initial=0))
+
+
+def can_try(workspace: Workspace) -> bool:
+    return workspace.settings.proves and installation.find() is not None

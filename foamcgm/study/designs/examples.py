@@ -13,12 +13,11 @@ from foamcgm.geometry import transfer
 from foamcgm.geometry.admissible import admit
 from foamcgm.geometry.constraints import Constraint
 from foamcgm.geometry.matching import own_displacements, without_rounding
-from foamcgm.geometry.projection import Projector
 from foamcgm.geometry.space import ShapeBasis, ShapeSpace
 from foamcgm.geometry.surface import Surface
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
-from foamcgm.study.case.bodies import Body, LooseSurface, read_preserve
+from foamcgm.study.case.bodies import Body, LooseSurface, read_preserve, written_residuals
 from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.designs.sets import Designs, DesignSet
@@ -65,8 +64,8 @@ class SurfaceSource:
         return Designs(count, dict(parameters), examples.allowed.basis, shapes)
 
     def residuals(self, designs: Designs) -> dict[str, float]:
-        projector = Projector(self.examples.allowed, self.examples.constraints)
-        return projector.largest_residuals(designs.coefficients)
+        body, basis = self.examples.body, self.examples.allowed.basis
+        return written_residuals(body, basis, designs.coefficients, self.examples.constraints)
 
 
 def from_sets(workspace: Workspace, names: Sequence[str]) -> Examples:

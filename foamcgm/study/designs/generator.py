@@ -14,10 +14,11 @@ from foamcgm.generative.encoding import encode
 from foamcgm.generative.family import Family
 from foamcgm.generative.generator import Generator
 from foamcgm.geometry.space import ShapeBasis, ShapeSpace
-from foamcgm.numerics.arrays import Array
-from foamcgm.study.case.bodies import Body, LooseSurface
+from foamcgm.numerics.arrays import Array, Index
+from foamcgm.study.case.bodies import Body, LooseSurface, written_residuals
 from foamcgm.study.case.reference import Reference, ensure_reference
 from foamcgm.study.case.shapes import Shapes
+from foamcgm.study.designs.real_shapes import redrawn
 from foamcgm.study.designs.sets import Designs, DesignSet
 from foamcgm.study.ledger.models import find_generator, generator_manifest
 from foamcgm.study.store.array_files import load_arrays, save_arrays
@@ -51,8 +52,13 @@ class ShapeGenerator(Generic[B]):
         )
 
     def sample(self, n: int, seed: int = 0) -> Array:
-        """n independent codes."""
-        return self.from_unit(np.random.default_rng(seed).random((n, self.latent)))
+        """n independent codes, of shapes that cross no wall."""
+
+        def designs_at(unit: Array, _: Index) -> Designs:
+            return self.designs(self.from_unit(unit), {}, bounded=True)
+
+        unit = np.random.default_rng(seed).random((n, self.latent))
+        return self.from_unit(redrawn(self.shapes, unit, designs_at, seed))
 
     def decode(self, codes: ArrayLike) -> Array:
         """The shapes of any codes, with the constraints met."""
@@ -85,9 +91,10 @@ class ShapeGenerator(Generic[B]):
         return Designs(len(variables), dict(parameters), space.basis, shapes, named)
 
     def residuals(self, designs: Designs) -> dict[str, float]:
-        return (
-            self.family.projector.largest_residuals(designs.coefficients) if designs.basis else {}
-        )
+        if designs.basis is None:
+            return {}
+        constraints = self.family.projector.constraints
+        return written_residuals(self.shapes, designs.basis, designs.coefficients, constraints)
 
     def _scores(self, codes: Array) -> Array:
         if codes.shape[-1:] != (self.latent,) or not np.all(np.abs(codes) < 1e100):

@@ -9,6 +9,7 @@ from foamcgm.geometry.properties import measures
 from foamcgm.geometry.space import ShapeBasis
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.divergence import compare_samples
+from foamcgm.study.case.bodies import written_residuals
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.designs.examples import Examples
 from foamcgm.study.results.designs import GeneratorQuality
@@ -49,7 +50,7 @@ def assess(
         constant=[name for name in both if name not in compared],
         **vars(metrics),
         nearest=float(np.median(nearest)),
-        residuals=family.projector.largest_residuals(generated),
+        residuals=written_residuals(body, basis, generated, family.projector.constraints),
         meshes=len(valid),
         valid_meshes=sum(valid),
         collapse=metrics.collapse,
@@ -59,7 +60,7 @@ def assess(
 
 def valid_meshes(body: Shapes, basis: ShapeBasis, shapes: Array, progress: Progress) -> list[bool]:
     morph, valid = body.morph(basis), []
-    gate = body.gate(morph)
+    gate = body.gate(basis, morph)
     for shape in shapes:
         valid.append(gate.judge(morph.apply(body.mesh.points, shape)).fault is None)
         progress("Checking meshes", len(valid), len(shapes), "")

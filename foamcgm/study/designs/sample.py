@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ import numpy as np
 
 from foamcgm.errors import FoamcgmError, blaming, shown, suggest
 from foamcgm.foam.grids import DEVIATION
-from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.arrays import Array, Index
 from foamcgm.numerics.sampling import space_filling
 from foamcgm.study import store
 from foamcgm.study.case import parameters
@@ -20,6 +20,7 @@ from foamcgm.study.case.bodies import Body
 from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.designs.generator import load_generator
+from foamcgm.study.designs.real_shapes import crossing_faults, redrawn, refuse_crossing
 from foamcgm.study.designs.sets import (
     BASELINE,
     Designs,
@@ -78,11 +79,12 @@ def sample(workspace: Workspace, options: SampleOptions) -> Sampled:
         },
         files=examples.files if examples else msgspec.UNSET,
     )
+    files = examples.files if examples else []
     design_set = save_set(
         workspace,
         name,
         request,
-        lambda: compose(workspace, source, count, options.seed, given),
+        lambda: compose(workspace, source, body, count, options.seed, given, files),
         body.names if body else [],
         options.overwrite,
     )
@@ -119,9 +121,11 @@ def _source(
 def compose(
     workspace: Workspace,
     source: Source | None,
+    body: Body | None,
     count: int | None,
     seed: int,
     given: Mapping[str, Array],
+    files: Sequence[str] = (),
 ) -> Designs:
     """With a count, what is not given is sampled, that many times for each given row.
 
@@ -145,12 +149,24 @@ def compose(
         for place, key in enumerate(free)
     }
     columns = {key: (columns | fixed)[key] for key in settings}
-    if source is None or not (drawn or fixed.keys() & set(names)):
+    if source is None or body is None or not (drawn or fixed.keys() & set(names)):
         return Designs(total, columns)
-    variables = source.from_unit(unit[:, len(free) :]) if drawn else np.zeros((total, len(names)))
-    for place, key in enumerate(names):
-        variables[:, place] = fixed.get(key, variables[:, place])
-    return source.designs(variables, columns, bounded=drawn)
+
+    def designs_at(points: Array, numbers: Index) -> Designs:
+        variables = source.from_unit(points) if drawn else np.zeros(points.shape)
+        for place, key in enumerate(names):
+            if key in fixed:
+                variables[:, place] = fixed[key][numbers]
+        values = {key: column[numbers] for key, column in columns.items()}
+        return source.designs(variables, values, bounded=drawn)
+
+    points, every = unit[:, len(free) :], np.arange(total)
+    designs = designs_at(points, every)
+    if crossing_faults(body, designs):
+        if drawn and names:
+            designs = designs_at(redrawn(body, points, designs_at, seed), every)
+        refuse_crossing(body, designs, files)
+    return designs
 
 
 def set_to_predict(workspace: Workspace, options: PredictOptions) -> DesignSet:
@@ -229,6 +245,7 @@ def _export(workspace: Workspace, body: Body, design_set: DesignSet, suffix: str
     from foamcgm.foam.surfaces import write_surface  # meshio is slow to import
 
     surface, designs = body.surface, design_set.designs
+    refuse_crossing(body, designs)  # an earlier release may have made the set
     for number in range(designs.count):
         points = surface.points
         if designs.basis:

@@ -12,6 +12,7 @@ from foamcgm.errors import FoamcgmError, listed, suggest
 from foamcgm.geometry.space import ShapeBasis
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
+from foamcgm.study.case.other_mesh import OWN_MESH
 from foamcgm.study.case.parameters import own_values
 from foamcgm.study.ledger import latest, records
 from foamcgm.study.ledger.freshness import Freshness
@@ -159,6 +160,10 @@ def identity_of(request: Request, inputs: Fingerprint) -> str:
     return store.digest(json.dumps([as_stored(request), inputs], sort_keys=True))
 
 
+def has_own_mesh(workspace: Workspace, name: str) -> bool:
+    return (set_folder(workspace, name) / OWN_MESH).is_dir()
+
+
 def refuse_baseline(name: str) -> None:
     if name == BASELINE:
         raise FoamcgmError(f"'{BASELINE}' is the case as it is. Give the set another name.")
@@ -183,6 +188,7 @@ def save_set(
     make: Callable[[], Designs],
     patches: list[str],
     overwrite: bool = False,
+    add_files: Callable[[Path], object] = lambda folder: None,
 ) -> DesignSet:
     """Asking for the same set again changes nothing. Replacing one takes its results with it."""
     folder, inputs = set_folder(workspace, name), Freshness(workspace).set_inputs()
@@ -210,9 +216,10 @@ def save_set(
         design_set = DesignSet(name, make(), patches, request, inputs)
         with store.new_folder(folder) as partial:
             design_set.save(partial)
+            add_files(partial)
             for results in () if is_mended else RESULTS:
                 store.remove(workspace.folder / results / name)
-            latest.record(workspace.folder, "designs", name)
+            latest.record(workspace.folder, "designs", name, first=bool(request.mesh))
     return design_set
 
 

@@ -4,14 +4,18 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Protocol
 
-from foamcgm.errors import FoamcgmError, blaming
+from foamcgm.errors import FoamcgmError, blaming, listed
+from foamcgm.geometry.admissible import normal_share
 from foamcgm.geometry.projection import Projector
 from foamcgm.numerics.arrays import Array
+from foamcgm.study.case.bodies import written_residuals
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.designs.generator import in_case
 from foamcgm.study.designs.sets import Designs
 from foamcgm.study.options import FFD, NO_SHAPE
+
+LEAST_NORMAL_SHARE = 1e-3
 
 
 class Source(Protocol):
@@ -62,6 +66,13 @@ class FfdSource:
                     f"the constraints leave none of the {len(self.names)} variables free. Use a "
                     "finer lattice, fewer pins or fewer constraints."
                 )
+            if normal_share(self.shapes.surface, projector) < LEAST_NORMAL_SHARE:
+                raise FoamcgmError(
+                    f"the shapes only slide {listed(self.shapes.names)} in itself, so every design "
+                    "would be the same. Two layers of control points are pinned wherever the box "
+                    "cuts the patches: use a finer lattice, drop a constraint, or give the "
+                    "amplitude a part across the wall."
+                )
         return projector
 
     def from_unit(self, unit: Array) -> Array:
@@ -78,7 +89,8 @@ class FfdSource:
     def residuals(self, designs: Designs) -> dict[str, float]:
         if designs.basis is None:
             return {}
-        return self.projector.largest_residuals(designs.coefficients)
+        constraints = self.projector.constraints
+        return written_residuals(self.shapes, designs.basis, designs.coefficients, constraints)
 
 
 def shape_source(reference: Reference, origin: str) -> ShapeSource | None:

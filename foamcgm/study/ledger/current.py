@@ -35,7 +35,7 @@ STEPS, VARIED_SLOTS = f"{SETTING}steps", f"{SETTING}parameters"
 PER_CELL = "the initial fields"  # as a name among reads: those that have a value for each cell
 DURATION = f"{SETTING}{CONTROL} endTime or writeInterval"
 MESH_STEPS = f"{SETTING}steps/mesh"
-RUN_SETTINGS = ("steps/warm", "morph/radius", "run/start")
+RUN_SETTINGS = ("steps/warm", "morph/radius", "morph/release", "run/start")
 SCRIPT_SETTINGS = ("steps/script", "steps/mesh", "steps/solve")
 
 

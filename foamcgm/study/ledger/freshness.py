@@ -52,6 +52,9 @@ class Freshness:
         inputs = self.workspace.settings_inputs(*keys, "window/start", "window/end", "window/every")
         if any(key.lower() == "window" for key in self.workspace.dictionary):
             inputs["window"] = "present"  # an empty one has no keys to compare
+            given = list(map(str.lower, inputs))
+            if "window/start" not in given and any(key.startswith("outputs/") for key in given):
+                inputs["window/start"] = "after the start-up"
         return {key: text for key, text in inputs.items() if not key.endswith("/unit")}
 
     def set_inputs(self) -> Fingerprint:

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from foamcgm.errors import RunFailure
+from foamcgm.errors import RunFailure, Unsettled
 from foamcgm.study import store
 from foamcgm.study.ledger.freshness import Freshness
 from foamcgm.study.manifests import read_manifest, write_manifest
@@ -66,6 +66,7 @@ def write_record(
     else:
         # Relative to the case, so that it holds wherever the study is read.
         log = outcome.log and os.path.relpath(outcome.log, freshness.workspace.case)
+        known["unsettled"] = isinstance(outcome, Unsettled)
         record = RunRecord(state=outcome.kind, reason=outcome.reason, log=log, **known)
     write_manifest(folder / RECORD, record)
     return record
@@ -81,6 +82,8 @@ def as_run(number: int, record: RunRecord) -> Run:
         record.drifts,
         record.seconds or 0.0,
         record.residual,
+        record.uncertainties,
+        record.extensions,
     )
 
 

@@ -7,7 +7,7 @@ from foamcgm.study.store.fingerprints import Fingerprint
 REFERENCE_FILE = "reference.json"
 FROZEN = "frozen"
 PREPARATION_FILE, PROOF_FILE, UPGRADE_FILE = "preparation.json", "proof.json", "upgrade.json"
-MORPH_FILE = "morph.json"
+MORPH_FILE, SURVEY_FILE = "morph.json", "survey.json"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +18,8 @@ class ReferenceManifest:
     topology: str
     carried: list[str]  # the files that runs take from the reference, and not from the case
     upgraded: bool = False  # false until runs of formats 1 and 2 have been looked over
-    # Of those formats, which had no Preparation:
+    surveyed: bool = False  # and those of format 3 and before, whose morph held no landmarks
+    # Of formats 1 and 2, which had no Preparation:
     copied: bool = False  # from the case's own mesh, and not made by the meshing steps
     stamps: dict[str, list[int]] = field(default_factory=dict)  # if copied
     files: list[str] = field(default_factory=list)  # that meshing read
@@ -108,3 +109,15 @@ class Upgrade:
     before: Fingerprint  # the case, as those formats describe it
     after: Fingerprint  # the same case
     touched: dict[str, list[str]]  # by a set's identity: in what its runs are not that case
+
+
+@dataclass(frozen=True, kw_only=True)
+class Survey:
+    """frozen/survey.json: what the case ties to places in the mesh, besides its zones."""
+
+    inputs: Fingerprint  # of what the steps read and look for
+    settings: Fingerprint
+    landmarks: list[tuple[str, str]]  # the kind and name of each
+    arrays: str  # the file in frozen/files with their faces and cells
+    fields: list[str]  # the files of the fields on cells that are not uniform
+    filling: dict[str, int]  # for a field that a step gives a surface, the number of that step

@@ -49,4 +49,5 @@ def _surrogate_from_1(model: Stored) -> None:
 MIGRATIONS: dict[int, dict[type, Callable[[Stored], None]]] = {
     1: {RunMarker: _marker_from_1, SurrogateManifest: _surrogate_from_1},
     2: {},  # the fingerprints of its runs are judged in ledger/earlier_formats.py
+    3: {},  # its runs' morphs are judged in runs/earlier_morphs.py
 }

@@ -6,6 +6,7 @@ from foamcgm.rom.score import HeldOutScore, Score
 from foamcgm.study.manifests.runs import RunInputs
 from foamcgm.study.options import FitOptions
 from foamcgm.study.results.designs import GeneratorQuality
+from foamcgm.study.results.settling import Doubts
 from foamcgm.study.results.unsteady import RunScore
 from foamcgm.study.store.fingerprints import Fingerprint
 
@@ -78,6 +79,7 @@ class FieldRecord(QuantityRecord):
 @dataclass(frozen=True, kw_only=True)
 class OutputRecord(QuantityRecord):
     solved: list[float]  # in each run
+    uncertainty: float = 0.0  # of those values, for want of settling
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,6 +126,7 @@ class SurrogateManifest(ModelManifest):
     options: FitOptions
     runs: list[str]  # SET/ID
     left_out: int = 0  # designs of its sets that had failed or were not run
+    doubts: Doubts = field(default_factory=Doubts)
     records: list[RunInputs]  # the different ones among its runs
     times: list[float]  # of its first run
     layout_parameters: dict[str, float]  # of that run, whose boundary conditions it keeps

@@ -19,6 +19,8 @@ class RunMarker:
     quality: MeshQuality | None = None  # of a morphed mesh
     frozen: str | None = None  # the key of the case that it was cloned from
     seconds: float | None = None  # once foamcgm has solved it
+    continuable: bool = False  # whether foamcgm has solved it, in steps that can be taken up again
+    extensions: int = 0  # how often it has been continued past its endTime
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +39,8 @@ class Solution:
     moving: bool = False  # whether the mesh moves
     outputs: dict[str, float] = field(default_factory=dict)
     drifts: dict[str, float] = field(default_factory=dict)
+    uncertainties: dict[str, float] = field(default_factory=dict)  # of those with a history
+    drifting: list[str] = field(default_factory=list)  # the outputs that a longer run would change
     residual: float | None = None  # the largest, in the last step
     converged_at: float | None = None
 
@@ -48,6 +52,7 @@ class RunRecord(RunMarker, RunInputs, Solution):
     state: str  # as in Run
     reason: str = ""
     log: str | None = None  # relative to the case
+    unsettled: bool = False  # whether it failed only for want of more iterations
 
     def __post_init__(self) -> None:
         if self.done and not self.times:

@@ -9,6 +9,7 @@ from foamcgm.study.store.fingerprints import Fingerprint
 
 IMPORTED = "import"  # the origin of runs that foamcgm did not prepare
 SET_FILE = "set.json"
+TOLERANCES_FILE = "tolerances.json"
 PREDICTIONS_FILE = "predictions.json"
 
 
@@ -27,6 +28,9 @@ class Request(Struct, frozen=True, kw_only=True):
     cases: list[str] | UnsetType = UNSET
     refines: str | UnsetType = UNSET  # a surrogate's identity
     goal: str | UnsetType = UNSET
+    # Of `confirm`:
+    mesh: str | UnsetType = UNSET  # how the set's own mesh was made
+    start: str | UnsetType = UNSET  # the set whose solution it starts from
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,3 +49,10 @@ class PredictionsManifest:
     model: str
     identity: str  # the model's
     count: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tolerances:
+    """designs/SET/tolerances.json: a run is continued while an output is less sure than this."""
+
+    outputs: dict[str, float]

@@ -30,6 +30,8 @@ class Run:
     drifts: dict[str, float] = field(default_factory=dict)
     seconds: float = 0.0
     residual: float | None = None  # the largest, in the last step
+    uncertainties: dict[str, float] = field(default_factory=dict)
+    extensions: int = 0  # how often it was continued past its endTime
 
     @property
     def remark(self) -> str:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from foamcgm.errors import shown
+from foamcgm.errors import listed, shown
 from foamcgm.report.blocks import Blocks, Figure, Table, Text
 from foamcgm.study.results import Result, Run
+from foamcgm.study.results.settling import Doubts
 
 DONE = "done"
 MOST_FAILURES = 10
@@ -34,9 +35,15 @@ class Runs(Result):
             values = [run.outputs[name] for run in done]
             drifts = [run.drifts[name] for run in done if name in run.drifts]
             drift = Figure.of(max(drifts), ".2%") if drifts else ""
-            rows.append([name, min(values), max(values), drift])
+            errors = [run.uncertainties[name] for run in done if name in run.uncertainties]
+            error = Figure.of(max(errors), ".1e") if errors else ""
+            rows.append([name, min(values), max(values), drift, error])
         if rows:
-            yield Table("Outputs", ["output", "lowest", "highest", "largest drift"], rows)
+            header = ["output", "lowest", "highest", "largest drift", "largest uncertainty"]
+            yield Table("Outputs", header, rows)
+        if longer := [run.id for run in self.runs if run.extensions]:
+            yield Text(f"Continued past endTime, for the outputs to settle: {listed(longer)}.")
+        yield from Doubts.of({f"{self.name}/{run.id}": run for run in done}).blocks()
         if residuals := [run.residual for run in done if run.residual is not None]:
             yield Text(f"The largest final residual is {max(residuals):.1g}.")
         if failed := [run for run in self.runs if run.reason]:

@@ -1,11 +1,12 @@
 """What `refine` and `optimize` return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from foamcgm.errors import shown
 from foamcgm.report.blocks import Blocks, Figure, Table, Text
 from foamcgm.study.results import Result
+from foamcgm.study.results.confirmation import Confirmation, Confirmations
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Confirmed:
     outputs: dict[str, float]
     parameters: dict[str, float]
     feasible: bool
+    uncertainties: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -72,10 +74,17 @@ class Optimization:
 @dataclass(frozen=True)
 class Optimized(Optimization, Result):
     folder: Path
+    confirmations: list[Confirmation] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
-        return bool(self.best)
+        return bool(self.best) and Confirmations(self.confirmations).ok
+
+    @property
+    def to_confirm(self) -> list[Confirmed]:
+        """The best design, or the two ends of the front."""
+        ends = {run.design: run for run in self.best[:1] + self.best[-1:]}
+        return [run for design, run in ends.items() if design != self.control.design]
 
     def change(self, design: Confirmed, output: str) -> float:
         """Relative to the control."""
@@ -90,6 +99,9 @@ class Optimized(Optimization, Result):
         yield self._values()
         for line in self.failed:
             yield Text(f"Failed: {line}")
+        yield from Confirmations(self.confirmations).blocks()
+        if self.to_confirm and not self.confirmations:
+            yield Text(f"No second mesh has confirmed this. Run `foamcgm confirm {self.name}`.")
         if not self.best:
             yield Text(f"No run meets {' and '.join(self.limits)}. Loosen that, or raise -n.")
         elif self.best == [self.control]:

@@ -53,6 +53,7 @@ class ShapeCheck:
     skewness: tuple[float, float]
     tried: int
     faults: list[str]
+    kept_in_place: list[str]
 
     def blocks(self) -> Blocks:
         (angle, worst_angle), (skew, worst_skew) = self.non_orthogonality, self.skewness
@@ -61,8 +62,10 @@ class ShapeCheck:
             f"points of {listed(self.patches)}, and {self.mesh_points:,} of the mesh."
         )
         yield from constraints_held(self.residuals)
+        if self.kept_in_place:
+            yield Text(f"Kept in place: {listed(self.kept_in_place, 12)}.")
         yield Text(
-            f"The worst of {self.tried} extreme shapes takes non-orthogonality from {angle:.1f} "
+            f"The worst extreme shape takes non-orthogonality from {angle:.1f} "
             f"to {worst_angle:.1f} and skewness from {skew:.2f} to {worst_skew:.2f}."
         )
         yield Text(
@@ -102,6 +105,7 @@ class Morphed(Result):
     design: str | None  # None when restored
     mesh: Path
     parameters: dict[str, float]  # of the design; `morph` does not set them
+    displaced: list[str] = field(default_factory=list)  # fields that have moved with the cells
 
     def blocks(self) -> Blocks:
         if self.design is None:
@@ -110,3 +114,8 @@ class Morphed(Result):
         yield Text(f"{shown(self.mesh)} now has the shape of {self.design}; --restore undoes it.")
         if values := ", ".join(f"{name} = {value:g}" for name, value in self.parameters.items()):
             yield Text(f"The design also has {values}, which `morph` does not set.")
+        if self.displaced:
+            yield Text(
+                f"{listed(self.displaced)} has moved with the cells. `foamcgm run --prepare-only` "
+                "writes a case in which it keeps its place."
+            )

@@ -7,6 +7,7 @@ from foamcgm.errors import listed, shown
 from foamcgm.report.blocks import Blocks, Figure, Table, Text
 from foamcgm.study.results import Result, with_deviation
 from foamcgm.study.results.quantity import Quantity, warn_of_useless
+from foamcgm.study.results.settling import Doubts
 from foamcgm.study.results.unsteady import RegimeSummary, RunScore, score_blocks
 
 MOST_DESIGNS_SHOWN = 20
@@ -22,6 +23,7 @@ class Fitted(Result):
     quantities: list[Quantity]
     regimes: list[RegimeSummary] = field(default_factory=list)  # of unsteady runs
     scores: list[RunScore] = field(default_factory=list)
+    doubts: Doubts = field(default_factory=Doubts)
 
     def __getitem__(self, name: str) -> Quantity:
         return {quantity.name: quantity for quantity in self.quantities}[name]
@@ -40,6 +42,7 @@ class Fitted(Result):
             yield from regime.blocks()
         if self.scores:
             yield from score_blocks(self.scores)
+        yield from self.doubts.blocks()
         yield from warn_of_useless(self.useless)
 
     @property

@@ -9,17 +9,37 @@ from foamcgm.errors import FoamcgmError
 from foamcgm.study.campaign import Campaign
 from foamcgm.study.case.reference import Reference, ensure_reference
 from foamcgm.study.designs.sets import BASELINE, DesignSet, baseline_set, default_set, write_outputs
+from foamcgm.study.ledger import records
 from foamcgm.study.options import RunOptions
 from foamcgm.study.results.runs import DONE, Detached, Runs
+from foamcgm.study.results.settling import FEWEST_RUNS
 from foamcgm.study.runners import Runner
 from foamcgm.study.runners.disk import refuse_if_too_large
+from foamcgm.study.runs import snapshots
+from foamcgm.study.runs.cases import on_its_mesh
+from foamcgm.study.runs.continuing import tolerances_among, write_tolerances
 from foamcgm.study.runs.freezing import ensure_frozen
 from foamcgm.study.runs.starts import Start, WarmStart
 from foamcgm.study.workspace import Workspace
 
 
 def run(workspace: Workspace, options: RunOptions) -> Runs:
+    """Once the runs show how much their designs differ, those that are too unsure go on."""
     reference, design_set = _open(workspace, options)
+    runs = _run(reference, design_set, options)
+    done = [run for run in runs.runs if run.state == DONE]
+    has_solved = runs.worked_on and not (options.prepare_only or options.collect_only)
+    # An optimisation has tolerances of its own, and a part of a set does not show its spread.
+    if not has_solved or design_set.request.goal or options.only or len(done) < FEWEST_RUNS:
+        return runs
+    write_tolerances(workspace, design_set.name, tolerances_among(done))
+    going_on = replace(options, retry_failed=False, only=[run.id for run in done])
+    again = {run.id: run for run in _run(reference, design_set, going_on).runs}
+    return replace(runs, runs=[again.get(run.id, run) for run in runs.runs])
+
+
+def _run(reference: Reference, design_set: DesignSet, options: RunOptions) -> Runs:
+    workspace, reference = reference.workspace, on_its_mesh(reference, design_set)
     launch: Runner = plugins.load("runner", options.runner)
     name = design_set.name
     starts = starts_of(reference, design_set, options)
@@ -29,12 +49,12 @@ def run(workspace: Workspace, options: RunOptions) -> Runs:
     todo = [number for number, run in settled.items() if run is None]
     if todo and not options.collect_only:
         frozen = ensure_frozen(workspace, options.prepare_only or options.runner != "local")
-        reference = ensure_reference(workspace)
+        reference = on_its_mesh(ensure_reference(workspace), design_set)
         campaign = Campaign(reference, design_set, options, starts, frozen)
         fresh = sum(not campaign.run_folder(number).exists() for number in todo)
         refuse_if_too_large(reference, name, fresh, solving=not options.prepare_only)
         if any(isinstance(start, WarmStart) for start in campaign.starts):
-            _solve_baseline(workspace, options.runner)
+            _solve_baseline(workspace, design_set.request.start or BASELINE, options.runner)
     if todo:
         label = f"Running {name}"
         workspace.progress(label, 0, len(todo), "")
@@ -48,9 +68,15 @@ def run(workspace: Workspace, options: RunOptions) -> Runs:
 
 def starts_of(reference: Reference, design_set: DesignSet, options: RunOptions) -> list[Start]:
     starts: list[Start] = []
-    if reference.workspace.settings.warm and design_set.name != BASELINE:
-        starts.append(WarmStart(reference.workspace))
-    if options.from_prediction:
+    workspace, request = reference.workspace, design_set.request
+    name = (request.start or "") if request.mesh else BASELINE
+    if workspace.settings.warm and name not in ("", design_set.name):
+        solved_on = Reference(workspace)
+        if request.mesh:
+            solved_on = on_its_mesh(solved_on, DesignSet.load(workspace, name))
+        solution = records.snapshot_folder(workspace, name, 0) / snapshots.START
+        starts.append(WarmStart(solved_on, solution))
+    if options.from_prediction and not request.mesh:
         # Only a run that asks for it pays for importing the surrogates.
         from foamcgm.study.surrogates.predicted_start import PredictedStart
 
@@ -94,8 +120,8 @@ def _open(workspace: Workspace, options: RunOptions) -> tuple[Reference, DesignS
     return ensure_reference(workspace), design_set
 
 
-def _solve_baseline(workspace: Workspace, runner: str) -> None:
-    (baseline,) = run(workspace, RunOptions(BASELINE, runner=runner, redo_stale=True)).runs
+def _solve_baseline(workspace: Workspace, name: str, runner: str) -> None:
+    (baseline,) = run(workspace, RunOptions(name, runner=runner, redo_stale=True)).runs
     if baseline.state != DONE:
         raise FoamcgmError(f"warm runs start from the case as it is, which {baseline.remark}")
 

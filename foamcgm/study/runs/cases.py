@@ -6,19 +6,22 @@ from functools import cached_property
 from pathlib import Path
 
 from foamcgm.foam import control
-from foamcgm.foam.fields import Field
+from foamcgm.foam.carrying import onto_morph
+from foamcgm.foam.fields import Field, field_among, write_field
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.trees import copy_files
-from foamcgm.foam.layout import MESH
+from foamcgm.foam.layout import MESH, existing
 from foamcgm.foam.mesh import write_points
 from foamcgm.geometry.morph import Morph
 from foamcgm.geometry.quality import QualityGate
 from foamcgm.numerics.arrays import Array
 from foamcgm.study.case import parameters
 from foamcgm.study.case.frozen import Frozen
+from foamcgm.study.case.other_mesh import OWN_MESH, SPARE_POINTS, OtherMesh
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.shapes import Shapes
-from foamcgm.study.designs.sets import DesignSet
+from foamcgm.study.case.survey import filling_steps, placed_fields
+from foamcgm.study.designs.sets import DesignSet, set_folder
 from foamcgm.study.ledger.current import STEPS, with_values
 from foamcgm.study.ledger.inputs import Reads
 from foamcgm.study.manifests.runs import RunMarker
@@ -46,12 +49,28 @@ class CaseWriter:
 
     @cached_property
     def morph(self) -> Morph | None:
-        basis = self.design_set.designs.basis
+        """A second mesh has the design's shape already."""
+        basis = None if isinstance(self.reference, OtherMesh) else self.design_set.designs.basis
         return self.shapes.morph(basis) if basis else None
 
     @cached_property
     def gate(self) -> QualityGate | None:
-        return self.shapes.gate(self.morph) if self.morph else None
+        basis = self.design_set.designs.basis
+        return self.shapes.gate(basis, self.morph) if basis and self.morph else None
+
+    @cached_property
+    def unmorphed_steps(self) -> set[int]:
+        reference, basis = self.reference, self.design_set.designs.basis
+        if not (basis and filling_steps(reference)):
+            return set()
+        if isinstance(reference, OtherMesh):
+            is_a_morph = (reference.folder / SPARE_POINTS).is_file()
+            return (
+                Shapes(reference.first, self.design_set.patches).unmorphed_steps()
+                if is_a_morph
+                else set()
+            )
+        return self.shapes.unmorphed_steps()
 
     def points(self, number: int) -> Array:
         points = self.reference.mesh.points
@@ -74,15 +93,30 @@ class CaseWriter:
 
     def write_inputs(self, folder: Path, number: int, points: Array) -> None:
         """As the first step finds them."""
-        self.files_at(self.design_set.varied_values(number)).write(folder)
+        files = self.files_at(self.design_set.varied_values(number))
+        files.write(folder)
+        write_carried(self.carried(files, points), folder)
         core = self.reference.core
+        if isinstance(self.reference, OtherMesh):
+            self.reference.adapt(files, folder)
         # OpenFOAM and NumPy may differ in a point's last bit, which a solver can amplify.
-        if points is self.reference.mesh.points:
+        elif points is self.reference.mesh.points:
             copy_files(core, folder)
         else:
             copy_files({name: path for name, path in core.items() if "/points" not in name}, folder)
             write_points(folder / MESH, points)
+            if self.unmorphed_steps:
+                write_points((folder / SPARE_POINTS).parent, self.reference.mesh.points)
         (folder / "case.foam").touch()
+
+    def carried(self, files: CaseFiles, points: Array) -> dict[str, Field]:
+        """The fields among the files that need other values to keep their place in space."""
+        mesh = self.reference.mesh
+        if points is mesh.points:
+            return {}
+        stored = {name: files.stored_as(name) for name in placed_fields(self.reference)}
+        fields = {name: field_among(files, own, mesh) for name, own in stored.items() if own}
+        return onto_morph(self.reference.remap, mesh, points, fields) if fields else {}
 
     def steer(self, folder: Path) -> None:
         """Makes the solver write what is collected. Earlier steps run as the case has them."""
@@ -122,10 +156,24 @@ class CaseWriter:
         )
 
 
+def write_carried(fields: Mapping[str, Field], case: Path) -> None:
+    for name, field in fields.items():
+        write_field(case / name, field)
+        if field.value_kind == "vector" and (flux := existing((case / name).with_name("phi"))):
+            flux.unlink()  # it belongs to the old faces, and a solver works it out
+
+
 def at_every_step(functions: Sequence[str]) -> dict[str, object]:
     """Entries of controlDict that make these function objects write a row at each step."""
     entries = " ".join(f"{name} {{ {EVERY_STEP} }}" for name in functions)
     return {"functions": f"{{ {entries} }}"} if functions else {}
+
+
+def on_its_mesh(reference: Reference, design_set: DesignSet) -> Reference:
+    """The mesh that the set is solved on."""
+    if not design_set.request.mesh:
+        return reference
+    return OtherMesh(reference, set_folder(reference.workspace, design_set.name) / OWN_MESH)
 
 
 def marker_of(reference: Reference, design_set: DesignSet, frozen: Frozen) -> RunMarker:

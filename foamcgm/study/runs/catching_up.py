@@ -27,6 +27,7 @@ from foamcgm.study.ledger.inputs import Reads
 from foamcgm.study.ledger.layout import plain_layout
 from foamcgm.study.manifests import write_manifest
 from foamcgm.study.manifests.case import REFERENCE_FILE, UPGRADE_FILE, Upgrade
+from foamcgm.study.runs.earlier_morphs import mark_displacing_runs
 from foamcgm.study.runs.freezing import ensure_frozen
 from foamcgm.study.runs.other_case import OtherCases
 from foamcgm.study.workspace import Workspace
@@ -60,6 +61,8 @@ def catch_up(workspace: Workspace) -> None:
         elif is_out_of_date(workspace):
             prepare(workspace)
             restore_runs(workspace)
+        if not reference.surveyed:
+            mark_displacing_runs(Reference(workspace))
 
 
 def _upgrade(workspace: Workspace) -> None:

@@ -14,16 +14,15 @@ from foamcgm.foam.fields import (
     Values,
     conditions_in,
     entries_in,
+    opened_among,
     read_field,
     values_of,
 )
-from foamcgm.foam.files import open_data, with_header
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.meaning import canonical
 from foamcgm.foam.inputs.trees import files_under
 from foamcgm.foam.layout import existing
 from foamcgm.foam.mesh import Mesh
-from foamcgm.foam.reading import Reading
 from foamcgm.foam.results import Results
 from foamcgm.study.case.reference import Reference
 
@@ -36,12 +35,7 @@ def conditions_of(files: CaseFiles, name: str, mesh: Mesh) -> Conditions:
     stored = files.stored_as(name)
     if stored is None:
         return {}
-    if stored in files.texts or files.is_text(stored):
-        text = files.text(stored).encode("utf-8", "surrogateescape")
-        file = with_header(files.root / stored, memoryview(text))
-    else:
-        file = open_data(files.paths[stored])
-    entries, lists = entries_in(file, Reading(files.root, files.text_at))
+    entries, lists = entries_in(*opened_among(files, stored))
     conditions = conditions_in(entries, lists, mesh.patches)
     # Code and expressions may look entries up when they run, so they take those along.
     top = {key: e.value for key, e in entries.items() if isinstance(e.value, str)}

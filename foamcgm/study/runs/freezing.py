@@ -10,6 +10,7 @@ from foamcgm.study import store
 from foamcgm.study.case.dividing import OWN_STEPS
 from foamcgm.study.case.frozen import Frozen, freeze_files
 from foamcgm.study.case.reference import Reference, ensure_reference, is_out_of_date, prepare
+from foamcgm.study.case.survey import ensure_survey
 from foamcgm.study.ledger.current import CurrentCase
 from foamcgm.study.ledger.inputs import Reads, differences
 from foamcgm.study.manifests.case import FROZEN, PROOF_FILE, Proof
@@ -36,6 +37,8 @@ def ensure_frozen(workspace: Workspace, elsewhere: bool = False) -> Frozen:
                 if not elsewhere:
                     raise
                 proof = prover.unproved()
+        if workspace.settings.shape:
+            ensure_survey(reference)
         return Frozen.save(current, kept, proof)
 
 

@@ -99,9 +99,7 @@ def _shape_of(reference: Reference, shapes: Shapes | None, case: Path, points: A
     unmorphed = reference.mesh.points
     if same_points(points, unmorphed):
         return np.zeros((len(shapes.mesh_points) if shapes else 0, 3))
-    if shapes is None or not same_points(
-        *(p[shapes.restraints.fixed] for p in (points, unmorphed))
-    ):
+    if shapes is None or not same_points(*(p[shapes.boundary.fixed] for p in (points, unmorphed))):
         raise FoamcgmError(
             f"{shown(case)} differs in shape on patches that `shape` in the settings does not name."
         )

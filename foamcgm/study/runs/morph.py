@@ -11,6 +11,7 @@ from foamcgm.foam.mesh import write_points
 from foamcgm.study import store
 from foamcgm.study.case.meshing import mesh_files
 from foamcgm.study.case.reference import ensure_reference
+from foamcgm.study.case.survey import ensure_survey
 from foamcgm.study.designs.sets import DesignSet
 from foamcgm.study.ledger.own_mesh import (
     MORPHED,
@@ -42,6 +43,7 @@ def morph(workspace: Workspace, options: MorphOptions) -> Morphed:
             "the case is decomposed, and the processors would keep the old shape. Remove the "
             "processor folders, morph, and then run decomposePar."
         )
+    ensure_survey(reference)
     writer, mesh = CaseWriter(reference, design_set), workspace.case / MESH
     points = writer.points(number)
     if writer.gate and (fault := writer.gate.judge(points).fault):
@@ -66,7 +68,9 @@ def morph(workspace: Workspace, options: MorphOptions) -> Morphed:
         digests.append(store.file_digest(kept / MORPHED_POINTS))
         write_manifest(kept / MORPH_FILE, MorphManifest(design=design, digests=digests[-2:]))
         _replace_points(workspace, kept / MORPHED_POINTS)
-    return Morphed(f"{name}/{store.design_id(number)}", mesh, design_set.designs.values(number))
+    displaced = list(writer.carried(reference.current.files, points))
+    values = design_set.designs.values(number)
+    return Morphed(f"{name}/{store.design_id(number)}", mesh, values, displaced)
 
 
 def _restore(workspace: Workspace) -> Morphed:

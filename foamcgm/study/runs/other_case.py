@@ -1,28 +1,33 @@
 """In what a case that was solved elsewhere differs from the study's own."""
 
+import filecmp
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from foamcgm.errors import FoamcgmError
+from foamcgm.foam.files import open_data
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.meaning import meaning, statements
 from foamcgm.foam.inputs.resolving import resolved
 from foamcgm.foam.layout import CONTROL, MESH, existing, in_mesh
+from foamcgm.foam.mesh import points_in
 from foamcgm.foam.results import Results
 from foamcgm.study.case import parameters
 from foamcgm.study.case.frozen import Frozen
 from foamcgm.study.case.meshing import has_entries
 from foamcgm.study.case.reference import Reference
+from foamcgm.study.case.scratch import scratch_folder
+from foamcgm.study.case.survey import placed_fields
 from foamcgm.study.case.trial import Trial, trial
 from foamcgm.study.designs.sets import Designs, DesignSet
 from foamcgm.study.ledger.inputs import Reads
 from foamcgm.study.ledger.layout import plain_layout
 from foamcgm.study.manifests.runs import RunMarker
 from foamcgm.study.runs import conditions
-from foamcgm.study.runs.cases import CaseWriter
+from foamcgm.study.runs.cases import CaseWriter, write_carried
 from foamcgm.study.runs.snapshots import is_as_given
 from foamcgm.study.settings.settings import Output
 
@@ -77,6 +82,8 @@ class OtherCases:
             for name in sorted(self.names)
             if (found := self._in_file(ours, theirs, name))
         }
+        for name in self._as_carried(case, ours, differing):
+            del differing[name]
         if not ((differing or thorough) and self.frozen.manifest.proof.settings):
             return [line for lines in differing.values() for line in lines]
         # Steps and warm starts rewrite files, so those are set beside what a trial leaves.
@@ -97,6 +104,21 @@ class OtherCases:
                         self.reference, tried.case, tried.result, results
                     )
         return found
+
+    def _as_carried(self, case: Path, ours: CaseFiles, names: Collection[str]) -> list[str]:
+        """Those of the files that are just as a run on that case's points would have them."""
+        if not set(names) & set(placed_fields(self.reference)):
+            return []
+        points = points_in(open_data(case / MESH / "points"))
+        with scratch_folder(self.workspace) as folder:
+            carried = self.writer.carried(ours, points)
+            for name in carried:
+                (folder / name).parent.mkdir(exist_ok=True)
+            write_carried(carried, folder)
+            same = filecmp.cmpfiles(folder, case, list(carried), shallow=False)[0]
+        flux = f"{self.start}/phi"
+        gone = [flux] if same and not existing(case / flux) else []
+        return [name for name in same + gone if name in names]
 
     def _is_solvers(self, line: str, tried: Trial, is_set: bool) -> bool:
         """Whether the solver's own results tell better than this difference in an initial field.

@@ -1,83 +1,125 @@
 """Outputs: from function objects' tables to one number each, and their histories."""
 
 import math
+import re
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from foamcgm.errors import FoamcgmError, RunFailure, suggest
-from foamcgm.foam.control import Control
-from foamcgm.foam.dictionary import Dictionary
-from foamcgm.foam.tables import NO_VALUE, TimeTable, read_table, table_files
+from foamcgm.errors import FoamcgmError, RunFailure, Unsettled
+from foamcgm.foam.tables import NO_VALUE, TimeTable
 from foamcgm.numerics.arrays import Array
 from foamcgm.rom.cycles import statistic_of
+from foamcgm.rom.settling import FEWEST_ROWS, settle
+from foamcgm.study.runs.output_tables import Tables, is_of_the_end
 from foamcgm.study.settings.settings import Output, Ratio
 
 DRIFT_SHARE = 0.1  # of the history, where an output is not averaged
+MOST_DOUBT = 0.05  # of an output's size: how far it may still have to go
+SLIGHT = 0.01
+FEWEST_STEPS = 25  # of a transient run; fewer cannot tell the start-up from the rest
 
 Span = tuple[float, float]
 
 
-def read_outputs(
-    case: Path,
-    outputs: Mapping[str, Output | Ratio],
-    span: Span | None = None,
-    end: float = -math.inf,
-) -> tuple[dict[str, float], dict[str, float]]:
-    """The values, and the drift of each that has a history. `span` is that of a time window.
+@dataclass(frozen=True)
+class Estimate:
+    """An output of one run."""
 
-    `end` is the last time that the solver wrote.
-    """
-    values: dict[str, float] = {}
-    drifts = {}
-    tables = Tables(case)
+    value: float
+    drift: float | None = None  # None without a history
+    uncertainty: float | None = None
+    drifts: bool = False  # whether a longer run would give another value
+    size: float = 0.0  # what its uncertainty is set against
+
+    @property
+    def doubt(self) -> float:
+        """The uncertainty over the size, if it comes of a drift."""
+        return (self.uncertainty or 0) / self.size if self.drifts and self.size else 0.0
+
+
+@dataclass(frozen=True)
+class Course:
+    """How a run went, as far as its outputs depend on that."""
+
+    end: float = -math.inf  # the last time that the solver wrote
+    steady: bool = False
+    converged: bool = False  # by the case's own residualControl
+    span: Span | None = None  # of a time window
+    finds_start: bool = False  # whether the window leaves it open where the start-up ends
+
+
+def read_outputs(
+    case: Path, outputs: Mapping[str, Output | Ratio], course: Course | None = None
+) -> dict[str, Estimate]:
+    found: dict[str, Estimate] = {}
+    tables, course = Tables(case), course or Course()
     for name, output in outputs.items():
         if isinstance(output, Ratio):
-            under = values[output.under]
-            values[name] = values[output.over] / under if under else np.nan
+            found[name] = _ratio(found[output.over], found[output.under])
             continue
         table = tables.holding(name, output)
-        if span and output.statistic != "last":
-            values[name], drifts[name] = _over_window(_within(name, table, output, span), output)
-            continue
-        if _is_of_the_end(output) and table.times[-1] < end - 1e-5 * abs(end):
-            raise FoamcgmError(
-                f"output {name}: the last row of '{output.function}' is of time "
-                f"{table.times[-1]:g}, and the run ends at {end:g}. Give that function object "
-                "writeControl writeTime, or remove time folders of an earlier run."
-            )
-        window = output.average if output.average > 1 else round(DRIFT_SHARE * len(table.rows))
-        history = output.scale * table.column(output.column, -max(window, 1))
-        values[name] = float(history[-output.average :].mean())
-        if len(history) > 1:
-            drifts[name] = drift(history)
-    return values, drifts
+        if course.span and output.statistic != "last":
+            history = _within(name, table, output, course.span)
+            estimate = _over_window(history, output, course.finds_start)
+        else:
+            estimate = _at_the_end(name, table, output, course)
+        if estimate.uncertainty is not None:
+            estimate = replace(estimate, size=max(estimate.size, _least_size(table, output)))
+        found[name] = estimate
+    return found
 
 
-def _is_of_the_end(output: Output) -> bool:
-    return output.average == 1 and output.statistic == "last"
+def _at_the_end(name: str, table: TimeTable, output: Output, course: Course) -> Estimate:
+    end = course.end
+    if is_of_the_end(output) and table.times[-1] < end - 1e-5 * abs(end):
+        raise FoamcgmError(
+            f"output {name}: the last row of '{output.function}' is of time "
+            f"{table.times[-1]:g}, and the run ends at {end:g}. Give that function object "
+            "writeControl writeTime, or remove time folders of an earlier run."
+        )
+    window = output.average if output.average > 1 else round(DRIFT_SHARE * len(table.rows))
+    history = output.scale * table.column(output.column, 0 if course.steady else -max(window, 1))
+    value, last = float(history[-output.average :].mean()), history[-max(window, 1) :]
+    estimate = Estimate(value, drift(last) if len(last) > 1 else None)
+    known = np.abs(history) < NO_VALUE
+    if not (course.steady and known[-1] and known.sum() >= FEWEST_ROWS):
+        return estimate
+    settled = settle(table.times[known], history[known])
+    if output.average == 1 and not course.converged:
+        value = settled.value
+    return replace(
+        estimate,
+        value=value,
+        uncertainty=settled.uncertainty + abs(value - settled.value),
+        drifts=settled.drifts and not course.converged,
+        size=max(abs(value), float(np.median(np.abs(history[known])))),
+    )
 
 
-def sparse_functions(own: Control, outputs: Mapping[str, Output | Ratio]) -> list[str]:
-    """The function objects whose last row is an output, and which do not write at each step."""
-    columns = [output for output in outputs.values() if isinstance(output, Output)]
-    averaged = {output.function for output in columns if output.average > 1}  # these count rows
-    functions, sparse = own.entries.section("functions") or Dictionary(), set()
-    for output in filter(_is_of_the_end, columns):
-        entries = functions.section(output.function) or Dictionary()
-        for action in ("execute", "write"):
-            by = entries.text(f"{action}Control", "timeStep")
-            if by in ("writeTime", "outputTime", "onEnd"):
-                is_sparse = output.drift is not None
-            else:  # an adjustable one sets the time step too
-                is_sparse = not by.startswith("adjust") and (
-                    by,
-                    entries.text(f"{action}Interval", "1"),
-                ) != ("timeStep", "1")
-            if is_sparse:
-                sparse.add(output.function)
-    return sorted(sparse - averaged)
+def _least_size(table: TimeTable, output: Output) -> float:
+    """A side force may be nothing but noise, beside the other parts of its vector."""
+    stem = re.sub("_[xyz]$", "_", output.column)
+    others = [
+        name
+        for name in table.columns
+        if "Cd" in table.columns or (stem.endswith("_") and name[:-1] == stem)
+    ]
+    sizes = np.abs([table.column(name, -1)[0] for name in others])
+    return SLIGHT * abs(output.scale) * float(sizes[sizes < NO_VALUE].max(initial=0))
+
+
+def _ratio(over: Estimate, under: Estimate) -> Estimate:
+    if not under.value:
+        return Estimate(np.nan)
+    value = over.value / under.value
+    if over.uncertainty is None or under.uncertainty is None:
+        return Estimate(value)
+    # It has no size, so it is its parts that are judged.
+    uncertainty = math.hypot(over.uncertainty, value * under.uncertainty) / abs(under.value)
+    return Estimate(value, None, uncertainty, over.drifts or under.drifts)
 
 
 def read_histories(
@@ -106,17 +148,36 @@ def _within(name: str, table: TimeTable, output: Output, span: Span) -> Array:
     return rows[np.diff(rows[:, 0], append=np.inf) > 0]
 
 
-def _over_window(history: Array, output: Output) -> tuple[float, float]:
-    """The statistic, and by how much it differs between the two halves of the window."""
+def _over_window(history: Array, output: Output, finds_start: bool) -> Estimate:
+    """The drift is the change of the statistic from one half of the window to the other."""
     if not np.isfinite(history).all():
-        return np.nan, 0.0
+        return Estimate(np.nan, 0.0)
+    settled, level = None, float(np.median(np.abs(history[:, 1])))
+    if output.statistic not in ("min", "max") and len(history) >= FEWEST_STEPS:
+        times, values = history.T
+        settled = settle(times, values)
+        if output.statistic != "mean":  # the oscillation itself must have settled too
+            swing = settle(times, np.abs(values - settled.value))
+            settled = replace(swing, start=max(swing.start, settled.start))
+        if finds_start:
+            history = history[times >= settled.start]
     whole = statistic_of(output.statistic, *history.T)
     if len(history) < 4:
-        return whole, 0.0
+        return Estimate(whole, 0.0)
     early, late = (statistic_of(output.statistic, *half.T) for half in np.array_split(history, 2))
     # A mean may be zero, so its change is set against the size of the signal.
     size = float(np.abs(history[:, 1]).mean()) if output.statistic == "mean" else abs(whole)
-    return whole, abs(late - early) / size if size else 0.0
+    change = abs(late - early) / size if size else 0.0
+    # What does not settle in a window that the user gave is an event, whose statistic is exact.
+    if settled is None or (settled.drifts and not finds_start):
+        return Estimate(whole, change)
+    if output.statistic == "mean":
+        value = settled.value if finds_start else whole
+        return Estimate(value, change, settled.uncertainty, settled.drifts, max(size, level))
+    if output.statistic == "frequency":
+        return Estimate(whole, change, abs(late - early) / 2)
+    uncertainty = max(abs(late - early) / 2, settled.uncertainty)
+    return Estimate(whole, change, uncertainty, settled.drifts, max(size, level))
 
 
 def drift(history: Array) -> float:
@@ -126,59 +187,25 @@ def drift(history: Array) -> float:
     return float(abs(slope) / scale) if scale > 0 else 0.0
 
 
-class Tables:
-    """Reads each function object's tables once."""
-
-    def __init__(self, case: Path) -> None:
-        self.case = case
-        self._read: dict[tuple[str, str], TimeTable] = {}
-
-    def holding(self, name: str, output: Output) -> TimeTable:
-        files = table_files(self.case, output.function)
-        if not files:
-            written = [path.name for path in self.case.glob("postProcessing/*")]
-            known = suggest(output.function, written, "The run wrote")
-            raise FoamcgmError(f"output {name}: '{output.function}' wrote no table. {known}")
-        if output.file and output.file not in files:
-            known = suggest(output.file, files, f"{output.function} wrote")
-            raise FoamcgmError(f"output {name}: no file '{output.file}'. {known}")
-        tables = {
-            file: self._table(output.function, file, paths)
-            for file, paths in files.items()
-            if output.file in (None, file)
-        }
-        holding = [file for file, table in tables.items() if output.column in table.columns]
-        if not holding:
-            columns = {column for table in tables.values() for column in table.columns}
-            known = suggest(output.column, columns, f"{output.function} has")
-            raise FoamcgmError(f"output {name}: no column '{output.column}'. {known}")
-        # forces writes the same columns to force.dat and moment.dat; the force is what is meant.
-        if len(holding) > 1 and "force.dat" not in holding:
-            raise FoamcgmError(
-                f"output {name}: {' and '.join(holding)} both have the column '{output.column}'. "
-                f"Choose with `file {holding[0]};`."
-            )
-        table = tables["force.dat" if "force.dat" in holding else holding[0]]
-        if len(table.times) > 1 and table.times[-1] == table.times[-2]:
-            raise FoamcgmError(f"output {name}: its table has several rows for each time.")
-        return table
-
-    def _table(self, function: str, file: str, paths: list[Path]) -> TimeTable:
-        if (function, file) not in self._read:
-            self._read[function, file] = read_table(paths)
-        return self._read[function, file]
-
-
 def check_outputs(
-    values: Mapping[str, float], drifts: Mapping[str, float], outputs: Mapping[str, Output | Ratio]
+    estimates: Mapping[str, Estimate], outputs: Mapping[str, Output | Ratio], course: Course
 ) -> None:
     for name, output in outputs.items():
-        if not np.isfinite(values[name]):
+        estimate = estimates[name]
+        if not np.isfinite(estimate.value):
             raise RunFailure("diverged", f"the output {name} is not a finite number.")
-        if abs(values[name]) > NO_VALUE:
-            reason = f"the output {name} is {values[name]:.2g}, as from a probe outside the mesh."
+        if abs(estimate.value) > NO_VALUE:
+            reason = f"the output {name} is {estimate.value:.2g}, as from a probe outside the mesh."
             raise RunFailure("incomplete", f"{reason} Move the probe, or drop the output.")
         limit = output.drift if isinstance(output, Output) else None
-        if limit is not None and drifts.get(name, 0) > limit:
-            reason = f"{name} still drifts by {drifts[name]:.2%}, above the limit of {limit:.2%}."
+        if limit is not None and (estimate.drift or 0) > limit:
+            reason = f"{name} still drifts by {estimate.drift:.2%}, above the limit of {limit:.2%}."
             raise RunFailure("unconverged", reason)
+        if limit is None and estimate.doubt > MOST_DOUBT:
+            way_out = "give that output a `drift` that you accept"
+            if not course.steady:
+                way_out = "give the window a `start` if the answer is not a settled flow"
+            raise Unsettled(
+                f"{name} has not settled by time {course.end:g}: it is {estimate.value:.4g}, and "
+                f"may yet move by {estimate.uncertainty:.2g}. Raise endTime, or {way_out}."
+            )

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from foamcgm.errors import FoamcgmError, blaming, listed
-from foamcgm.foam import control, installation
+from foamcgm.foam import control
 from foamcgm.foam.dictionary import Dictionary
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.editing import digits_of, without_formulas
@@ -19,9 +19,11 @@ from foamcgm.foam.results import Results
 from foamcgm.foam.tables import table_files
 from foamcgm.study import store
 from foamcgm.study.case import parameters
+from foamcgm.study.case.reads import reads_of
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.scratch import kept_failure
-from foamcgm.study.case.trial import Trial, trial
+from foamcgm.study.case.survey import ensure_survey
+from foamcgm.study.case.trial import Trial, can_try, trial
 from foamcgm.study.designs.sets import Designs, DesignSet
 from foamcgm.study.ledger.current import CurrentCase, with_values
 from foamcgm.study.ledger.freshness import BOUNDS
@@ -31,14 +33,14 @@ from foamcgm.study.manifests.case import PROOF_FILE, Proof
 from foamcgm.study.runs import snapshots
 from foamcgm.study.runs.cases import CaseWriter, at_every_step
 from foamcgm.study.runs.conditions import differing_boundaries
-from foamcgm.study.runs.outputs import read_outputs, sparse_functions
-from foamcgm.study.runs.reads import reads_of
+from foamcgm.study.runs.output_tables import sparse_functions
+from foamcgm.study.runs.outputs import read_outputs
 from foamcgm.study.runs.script_effects import compare_with_script
 from foamcgm.study.runs.starts import WarmStart
 from foamcgm.study.runs.steps import steps_of
 from foamcgm.study.settings.settings import Output
 from foamcgm.study.store.fingerprints import Fingerprint
-from foamcgm.study.workspace import SETTINGS, Workspace
+from foamcgm.study.workspace import SETTINGS
 
 NO_NUMBER = "noNumber"
 UNPROVED = f"If you are sure of it, set run {{ prove no; }} in {SETTINGS}."
@@ -46,10 +48,6 @@ UNPROVED = f"If you are sure of it, set run {{ prove no; }} in {SETTINGS}."
 
 class DoesNotStart(FoamcgmError):
     """The steps fail before a solver has made its first steps."""
-
-
-def _can_prove(workspace: Workspace) -> bool:
-    return workspace.settings.proves and installation.find() is not None
 
 
 def proof_settings(current: CurrentCase) -> Fingerprint:
@@ -62,7 +60,9 @@ def proof_settings(current: CurrentCase) -> Fingerprint:
     return {key: text for key, text in found.items() if not BOUNDS.fullmatch(key)} | {
         "script": store.digest(repr(preparation.inputs if preparation else None)),
         "0": repr(_newer_in_0(current)),
-        "functions": " ".join(sparse_functions(workspace.control, settings.outputs)),
+        "functions": " ".join(
+            sparse_functions(workspace.control, settings.outputs, workspace.control.steady)
+        ),
     }
 
 
@@ -95,13 +95,15 @@ class Prover:
     def prove(self, inspect: Callable[[Trial], object] = lambda trial: None) -> Proof:
         """`inspect` is shown the trial of the case as it is."""
         current = self.current
-        if not _can_prove(self.workspace):
+        if not can_try(self.workspace):
             return self.unproved()
         with self.workspace.busy("Trying the solver"), ExitStack() as stack:
             cold = stack.enter_context(self._trial({}))
             self._check_start(cold, "the case")
             self.solving = cold.solving
             inspect(cold)
+            if self.settings.shape:
+                ensure_survey(self.reference, cold)
             self._compare_with_0(cold)
             trials = [cold]
             if self.settings.warm:
@@ -181,7 +183,7 @@ class Prover:
         """From the cold trial's result, as runs start from the solved reference."""
         solution = cold.observer.scratch.folder
         snapshots.save_start(self.reference, cold.case, solution)
-        self._warm = WarmStart(self.workspace, solution / snapshots.START)
+        self._warm = WarmStart(self.reference, solution / snapshots.START)
         warm = stack.enter_context(self._trial({}, warm=True))
         self._check_start(warm, "a warm start")
         self._compare_starts(cold, warm)
@@ -241,23 +243,22 @@ class Prover:
                 )
 
     def _every_step(self, cold: Trial) -> list[str]:
-        """The function objects that would leave out the last row, and can be made to write it."""
-        outputs = self.settings.outputs
-        functions = sparse_functions(control.Control.of(cold.case), outputs)
-        if not functions:
-            return []
-        theirs = {
-            n: o for n, o in outputs.items() if isinstance(o, Output) and o.function in functions
-        }
+        """The function objects that would leave out rows that are needed, and can write them."""
+        own, outputs = control.Control.of(cold.case), self.settings.outputs
+        wanted, needed = (sparse_functions(own, outputs, every) for every in (own.steady, False))
+        choices = [wanted, needed] if wanted != needed else [needed]
+        return next((some for some in choices if some and self._can_write_often(cold, some)), [])
+
+    def _can_write_often(self, cold: Trial, functions: list[str]) -> bool:
+        outputs = self.settings.outputs.items()
+        theirs = {n: o for n, o in outputs if isinstance(o, Output) and o.function in functions}
         with self._trial({}, entries=at_every_step(functions)) as often:
             try:
                 read_outputs(often.case, theirs)
             except FoamcgmError:  # one needs a field that another has yet to make
-                return []
+                return False
             # One that writes fields too would fill the disk.
-            return (
-                functions if len(time_folders(often.case)) == len(time_folders(cold.case)) else []
-            )
+            return len(time_folders(often.case)) == len(time_folders(cold.case))
 
 
 def changed_entries(before: CaseFiles, after: CaseFiles, names: Iterable[str]) -> list[str]:

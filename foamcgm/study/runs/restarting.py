@@ -1,5 +1,6 @@
 """Takes up a run that was cut off at its last written time."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,23 +21,23 @@ def latest_time(case: Path) -> float:
     return max(times, default=-math.inf)
 
 
+def is_restartable(steps: Sequence[Step], solver: str) -> bool:
+    solving = [step for step in steps if step.solves]
+    return len(solving) == 1 and program_of(solving[0].command, solver) == solver
+
+
 def remaining_steps(case: Path, mesh: Mesh, steps: Sequence[Step], solver: str) -> Sequence[Step]:
     """From the solver on; none if the run must start again. Removes a half-written time."""
-    solving = [at for at, step in enumerate(steps) if step.solves]
     results = Results(case, mesh)
     times = results.times
-    if (
-        len(solving) != 1
-        or program_of(steps[solving[0]].command, solver) != solver
-        or len(times) < 2
-    ):
+    if not is_restartable(steps, solver) or len(times) < 2:
         return []
     if not _is_whole(results):
         for root in (case, *processor_folders(case)):
             store.remove(root / times[-1])
         if len(times) == 2:
             return []
-    return steps[solving[0] :]
+    return list(itertools.dropwhile(lambda step: not step.solves, steps))
 
 
 def _is_whole(results: Results) -> bool:

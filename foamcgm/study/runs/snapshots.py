@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foamcgm.errors import FoamcgmError, NotFinite, RunFailure, shown, suggest
+from foamcgm.errors import FoamcgmError, NotFinite, RunFailure, Unsettled, shown, suggest
 from foamcgm.foam import verdict
 from foamcgm.foam.control import Control
 from foamcgm.foam.fields import Field, read_field, write_field
@@ -15,13 +15,15 @@ from foamcgm.foam.mesh import Mesh, read_mesh
 from foamcgm.foam.results import Results
 from foamcgm.foam.snapshot import flatten, layout_of
 from foamcgm.numerics.arrays import Array
+from foamcgm.study.case.other_mesh import OtherMesh
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.manifests.runs import Solution
 from foamcgm.study.results.unsteady import DISPLACEMENT
-from foamcgm.study.runs.outputs import check_outputs, read_histories, read_outputs
+from foamcgm.study.runs.outputs import Course, check_outputs, read_histories, read_outputs
 from foamcgm.study.store.array_files import load_arrays, map_array, save_arrays
 
 HISTORIES = "histories.safetensors"  # of the outputs, over the window
+LEAST_DOUBT = 1e-4  # of an output's size; below it, no run is worth continuing
 START = "start"  # in the baseline's snapshot: the fields that warm runs start from
 
 
@@ -32,6 +34,10 @@ def collect(reference: Reference, case: Path, points: Array, into: Path) -> Solu
     try:
         return _collect(reference, case, points, into, log)
     except RunFailure as failure:
+        # The case's endTime was chosen for its own mesh, and a finer one takes longer.
+        is_slower = failure.kind == "unconverged" and isinstance(reference, OtherMesh)
+        if is_slower or isinstance(failure, Unsettled):
+            raise Unsettled(failure.reason, where) from None
         raise RunFailure(failure.kind, failure.reason, failure.log or where) from None
     except FoamcgmError as error:
         kind = "diverged" if isinstance(error, NotFinite) else "incomplete"
@@ -51,7 +57,9 @@ def _collect(
     residual = None
     if log:
         reached = np.inf if in_window else written
-        residual = verdict.check_solver(log, reached, steady if own.steady else None)
+        residual = verdict.check_solver(
+            log, reached, steady if own.steady else None, lambda name: _sizes(results, name)
+        )
     if written <= start:
         raise RunFailure("incomplete", "the solver wrote no time after the first.")
     _check_topology(reference, case)
@@ -60,19 +68,37 @@ def _collect(
     names = settings.fields or solved_fields(results, reference)
     moving = _save_fields(results, times, names, points, into)
     span = (float(times[0]), float(times[-1])) if len(times) > 1 else None
-    outputs, drifts = read_outputs(case, settings.outputs, span, written)
-    check_outputs(outputs, drifts, settings.outputs)
+    converged = bool(log and summarise(log).converged)
+    finds_start = settings.window is not None and settings.window.start is None
+    course = Course(written, own.steady, converged, span, finds_start)
+    found = read_outputs(case, settings.outputs, course)
+    check_outputs(found, settings.outputs, course)
     if span:
         save_arrays(read_histories(case, settings.outputs, span), into / HISTORIES)
     return Solution(
         times=list(map(float, times)),
         fields=list(names),
         moving=moving,
-        outputs=outputs,
-        drifts=drifts,
+        outputs={name: one.value for name, one in found.items()},
+        drifts={name: one.drift for name, one in found.items() if one.drift is not None},
+        uncertainties={
+            n: one.uncertainty for n, one in found.items() if one.uncertainty is not None
+        },
+        drifting=[
+            name
+            for name, one in found.items()
+            if one.doubt > LEAST_DOUBT or (one.drifts and not one.size)
+        ],
         residual=residual,
-        converged_at=written if log and not settings.window and summarise(log).converged else None,
+        converged_at=written if converged and not settings.window else None,
     )
+
+
+def _sizes(results: Results, name: str) -> Array | None:
+    """The largest value of each component of a field at the last time."""
+    if not results.times or not results.kind(results.times[-1], name).startswith("vol"):
+        return None
+    return np.abs(results.field(results.times[-1], name).internal).max(axis=0)
 
 
 def _save_fields(

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from foamcgm.errors import RunFailure, shown
 from foamcgm.foam import verdict
+from foamcgm.foam.layout import MESH
 from foamcgm.foam.steps.commands import Step, log_for, program_of, runnable, words_of
 from foamcgm.foam.steps.process import Processes
+from foamcgm.study.case.other_mesh import SPARE_POINTS
 
 
 def steps_of(
@@ -57,3 +59,13 @@ class Stepper:
             self._checked.add(written)
         if status and not (status > 128 and verdict.has_ended(log)):
             raise RunFailure("crashed", f"'{command}' ended with status {status}.", shown(log))
+
+
+def on_unmorphed_points(steps: Sequence[Step], numbers: Collection[int]) -> list[Step]:
+    """With the points swapped before and after each of those steps."""
+    points, spare = f"{MESH}/points", SPARE_POINTS
+    swap = Step(f"mv {points} {spare}.new && mv {spare} {points} && mv {spare}.new {spare}")
+    wrapped = []
+    for at, step in enumerate(steps):
+        wrapped += [swap, step, swap] if at in numbers else [step]
+    return wrapped

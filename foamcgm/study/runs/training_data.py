@@ -10,10 +10,11 @@ import numpy as np
 from foamcgm.errors import FoamcgmError, listed
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
-from foamcgm.study.designs.sets import BASELINE, Designs, DesignSet
+from foamcgm.study.designs.sets import BASELINE, Designs, DesignSet, has_own_mesh
 from foamcgm.study.ledger import records
 from foamcgm.study.ledger.freshness import Freshness
 from foamcgm.study.manifests.runs import RunInputs, RunRecord
+from foamcgm.study.results.settling import Doubts
 from foamcgm.study.results.unsteady import DISPLACEMENT
 from foamcgm.study.runs import snapshots
 from foamcgm.study.settings.settings import Settings
@@ -34,6 +35,7 @@ class TrainingData:
     designs: list[Designs]  # of each set, those that are solved
     runs: list[Solved]  # in the same order
     left_out: int  # failed, or not run yet
+    doubts: Doubts
 
     @classmethod
     def load(cls, workspace: Workspace, names: Sequence[str], use_stale: bool) -> Self:
@@ -42,6 +44,8 @@ class TrainingData:
         sets, designs, runs, left_out = [], [], [], 0
         for name in dict.fromkeys(names):
             design_set = DesignSet.load(workspace, name)
+            if design_set.request.mesh:
+                raise FoamcgmError(f"'{name}' is solved on a second mesh. Leave it out.")
             if (changes := freshness.binding_changes(design_set.inputs)) and not use_stale:
                 raise FoamcgmError(
                     f"the set '{name}' is stale: {listed(changes)} changed since it was sampled. "
@@ -75,7 +79,19 @@ class TrainingData:
                 f"there is no finished run in {listed(names) or 'the study'}. Solve some with "
                 "`foamcgm run`; `foamcgm status` shows those that failed."
             )
-        return cls(sets, designs, runs, left_out)
+        return cls(sets, designs, runs, left_out, Doubts()).without_doubtful()
+
+    def without_doubtful(self) -> Self:
+        doubts = Doubts.of({run.name: run.record for run in self.runs})
+        is_kept = iter([run.name not in doubts.runs for run in self.runs])
+        kept = [[n for n in range(designs.count) if next(is_kept)] for designs in self.designs]
+        return type(self)(
+            [design_set for design_set, own in zip(self.sets, kept, strict=True) if own],
+            [designs.take(own) for designs, own in zip(self.designs, kept, strict=True) if own],
+            [run for run in self.runs if run.name not in doubts.runs],
+            self.left_out,
+            doubts,
+        )
 
     @property
     def fields(self) -> list[str]:
@@ -115,15 +131,21 @@ class TrainingData:
     def output(self, name: str) -> Array:
         return np.array([run.record.outputs[name] for run in self.runs])
 
+    def uncertainty(self, name: str) -> float:
+        """Of an output's solved values: the root mean square over the runs."""
+        errors = [run.record.uncertainties.get(name, 0.0) for run in self.runs]
+        return float(np.sqrt(np.mean(np.square(errors))))
+
     def field(self, name: str) -> list[Array]:
         """For each run: (times, values, components)."""
         return [snapshots.read_values(run.folder, name) for run in self.runs]
 
 
 def solved_sets(workspace: Workspace) -> list[str]:
-    """Every set with a finished run, the case as it is last."""
+    """Every set with a finished run on the study's own mesh, the case as it is last."""
     names = store.folders_in(workspace.folder / "snapshots")
     names = [name for name in names if store.folders_in(workspace.folder / "snapshots" / name)]
+    names = [name for name in names if not has_own_mesh(workspace, name)]
     return sorted(names, key=lambda name: name == BASELINE)
 
 

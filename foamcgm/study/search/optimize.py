@@ -1,7 +1,6 @@
 """`optimize`: searches the surrogate, and believes only the solver."""
 
 import math
-import re
 import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -14,15 +13,17 @@ from foamcgm.numerics.search import non_dominated
 from foamcgm.study import store
 from foamcgm.study.case import parameters
 from foamcgm.study.case.shapes import Shapes
-from foamcgm.study.designs.sets import Designs, DesignSet, save_set, set_folder
+from foamcgm.study.designs.sets import Designs, DesignSet
 from foamcgm.study.ledger import models, records
 from foamcgm.study.manifests import read_manifest, write_manifest
-from foamcgm.study.manifests.sets import IMPORTED, Request
+from foamcgm.study.manifests.sets import IMPORTED
 from foamcgm.study.options import NO_SHAPE, OptimizeOptions
-from foamcgm.study.results.runs import DONE
+from foamcgm.study.results.confirmation import Confirmations
+from foamcgm.study.results.runs import DONE, Runs
 from foamcgm.study.results.search import Confirmed, Optimization, Optimized
 from foamcgm.study.runs.cases import CaseWriter
 from foamcgm.study.search.candidates import Search
+from foamcgm.study.search.control import control_set, tighten
 from foamcgm.study.search.goal import Goal
 from foamcgm.study.search.rounds import Rounds, failures, open_rounds
 from foamcgm.study.store.spreadsheet import ORIGIN, write_table
@@ -30,7 +31,8 @@ from foamcgm.study.surrogates.model import refuse_outside
 from foamcgm.study.workspace import Workspace
 
 FOLDER = "optimization"
-MANIFEST = "optimization.json"
+MANIFEST, CONFIRMATION = "optimization.json", "confirmation.json"
+PRECISION = 0.1  # of the spread of the runs
 
 
 def optimize(workspace: Workspace, options: OptimizeOptions) -> Optimized:
@@ -41,16 +43,16 @@ def optimize(workspace: Workspace, options: OptimizeOptions) -> Optimized:
         goal.check(rounds.model.outputs, list(workspace.settings.parameters))
         _refuse_useless(rounds, goal)
         held = _held(rounds, goal)
-        control_set, control = _control(rounds, goal)
+        control_name, control = _control(rounds, goal)
         identity = store.digest(repr((goal, options.origin)))  # stored sets have it
         sets = [
             batch
             for batch in rounds.earlier()
             if batch.request.goal == identity and rounds.is_current(batch)
         ]
-        solved = [rounds.solve(batch.name) for batch in sets]
+        solved = [_solve(rounds, goal, batch.name) for batch in sets]
         while True:
-            rounds.refit([control_set, *(batch.name for batch in sets)], name)
+            rounds.refit([control_name, *(batch.name for batch in sets)], name)
             spent = sum(batch.designs.count for batch in sets)
             if spent >= options.n:
                 break
@@ -66,7 +68,7 @@ def optimize(workspace: Workspace, options: OptimizeOptions) -> Optimized:
             if designs is None:
                 break
             sets.append(rounds.add(designs, goal=identity))
-            solved.append(rounds.solve(sets[-1].name))
+            solved.append(_solve(rounds, goal, sets[-1].name))
         workspace.progress("Searching", options.n, options.n, "")
 
         runs = _comparable(rounds, goal, held, control.outputs)
@@ -78,7 +80,7 @@ def optimize(workspace: Workspace, options: OptimizeOptions) -> Optimized:
             control,
             _best(goal, runs),
             history,
-            [line for batch in solved for line in failures(batch)],
+            [line for batch in solved for line in failures(batch)] + _left_out(rounds, sets),
             len(rounds.model.manifest.runs) - len(history) - 1,
         )
         folder = workspace.folder / FOLDER / name
@@ -87,10 +89,24 @@ def optimize(workspace: Workspace, options: OptimizeOptions) -> Optimized:
 
 
 def stored_optimizations(workspace: Workspace) -> list[Optimized]:
-    root = workspace.folder / FOLDER
+    found = []
+    for name in store.folders_in(workspace.folder / FOLDER):
+        folder, confirmed = workspace.folder / FOLDER / name, None
+        if (folder / CONFIRMATION).is_file():
+            confirmed = read_manifest(
+                folder / CONFIRMATION, Confirmations, "Delete that file."
+            ).designs
+        stored = read_manifest(folder / MANIFEST, Optimization)
+        found.append(Optimized(**vars(stored), folder=folder, confirmations=confirmed or []))
+    return found
+
+
+def _left_out(rounds: Rounds, sets: list[DesignSet]) -> list[str]:
+    names = {batch.name for batch in sets}
     return [
-        Optimized(**vars(read_manifest(root / name / MANIFEST, Optimization)), folder=root / name)
-        for name in store.folders_in(root)
+        f"{run} is less sure of {output} than the designs differ."
+        for run, output in rounds.model.manifest.doubts.runs.items()
+        if run.partition("/")[0] in names
     ]
 
 
@@ -120,32 +136,21 @@ def _held(rounds: Rounds, goal: Goal) -> dict[str, float]:
 
 
 def _control(rounds: Rounds, goal: Goal) -> tuple[str, Confirmed]:
-    """The unmorphed shape, through the same steps as a candidate, a warm start included."""
-    workspace = rounds.workspace
-    values = parameters.own_values(workspace) | goal.values
-    designs = Designs(1, {key: np.array([value]) for key, value in values.items()})
-    key = store.digest(repr((values, rounds.reference.freshness.set_inputs())))
-    name = _earlier_control(rounds, values) or f"control-{key[:4]}"
-    if not set_folder(workspace, name).is_dir() or name == f"control-{key[:4]}":
-        save_set(workspace, name, Request(origin=NO_SHAPE, given=key), lambda: designs, [])
-    (run,) = rounds.solve(name, redo_stale=True).runs
+    values = parameters.own_values(rounds.workspace) | goal.values
+    name = control_set(rounds.reference, values)
+    (run,) = _solve(rounds, goal, name, redo_stale=True).runs
     if run.state != DONE:
         raise FoamcgmError(f"the unmorphed control run {name}/{run.id} {run.remark}")
-    return name, Confirmed(
-        f"{name}/{run.id}", run.outputs, values, goal.is_met(run.outputs, run.outputs)
-    )
+    is_met = goal.is_met(run.outputs, run.outputs)
+    return name, Confirmed(f"{name}/{run.id}", run.outputs, values, is_met, run.uncertainties)
 
 
-def _earlier_control(rounds: Rounds, values: Mapping[str, float]) -> str | None:
-    """One that was solved under other ranges or another lattice is as good."""
-    workspace = rounds.workspace
-    for name in store.folders_in(workspace.folder / "designs"):
-        if re.fullmatch(r"control-[0-9a-f]{4}", name):
-            found = DesignSet.load(workspace, name)
-            is_alike = found.designs.basis is None and found.designs.values(0) == values
-            if is_alike and not rounds.reference.freshness.set_changes(found.inputs):
-                return name
-    return None
+def _solve(rounds: Rounds, goal: Goal, name: str, redo_stale: bool = False) -> Runs:
+    """Candidates lie closer together than the runs before them, so they must be surer."""
+    solved = rounds.model.manifest.outputs
+    tolerances = {key: PRECISION * float(np.std(solved[key].solved)) for key in goal.outputs}
+    tighten(rounds.workspace, name, tolerances)
+    return rounds.solve(name, redo_stale)
 
 
 def _is_allowed(rounds: Rounds, design_set: DesignSet, number: int, free: Iterable[str]) -> bool:
@@ -169,25 +174,29 @@ def _comparable(
         for number, record in records.read_records(rounds.workspace, name).items():
             values = design_set.designs.values(number)
             is_held = all(math.isclose(values[k], v) for k, v in held.items())
+            design, outputs = f"{name}/{store.design_id(number)}", record.outputs
             if (
                 record.done
+                and design not in rounds.model.manifest.doubts.runs
                 and is_held
                 and _is_allowed(rounds, design_set, number, values.keys() - held.keys())
             ):
-                design, outputs = f"{name}/{store.design_id(number)}", record.outputs
-                runs.append(Confirmed(design, outputs, values, goal.is_met(outputs, control)))
+                is_met = goal.is_met(outputs, control)
+                runs.append(Confirmed(design, outputs, values, is_met, record.uncertainties))
     return runs
 
 
 def _best(goal: Goal, runs: list[Confirmed]) -> list[Confirmed]:
-    by_cost = {
-        tuple(sign * run.outputs[name] for name, sign in goal.signs.items()): run
-        for run in runs
-        if run.feasible
-    }
+    """A run counts as no better than its uncertainty lets it be sure of."""
+
+    def cost(run: Confirmed) -> tuple[float, ...]:
+        signs = goal.signs.items()
+        return tuple(sign * run.outputs[n] + run.uncertainties.get(n, 0) for n, sign in signs)
+
+    by_cost = {cost(run): run for run in runs if run.feasible}
     costs = sorted(by_cost)
     kept = non_dominated(np.reshape(costs, (len(costs), len(goal.signs))))
-    return [by_cost[cost] for cost, is_kept in zip(costs, kept, strict=True) if is_kept]
+    return [by_cost[key] for key, is_kept in zip(costs, kept, strict=True) if is_kept]
 
 
 def _write(rounds: Rounds, result: Optimization, target: Path) -> None:
@@ -228,9 +237,8 @@ def _refuse_if_changed(folder: Path) -> None:
     """The best case invites further work, which a new result must not wipe out."""
     manifest = folder / MANIFEST
     written = manifest.stat().st_mtime_ns if manifest.is_file() else math.inf
-    newer = [
-        p.name for p in folder.rglob("*") if p.is_file() and p.lstat().st_mtime_ns > written + 5e9
-    ]
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != CONFIRMATION)
+    newer = [path.name for path in files if path.lstat().st_mtime_ns > written + 5e9]
     if newer:
         raise FoamcgmError(
             f"{folder} has files of yours ({listed(newer)}). Move it aside and repeat the command; "

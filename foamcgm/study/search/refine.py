@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, suggest
-from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.arrays import Array, Index
 from foamcgm.rom.selection import evolve_designs
 from foamcgm.study import store
+from foamcgm.study.designs.real_shapes import redrawn
 from foamcgm.study.designs.sets import Designs
 from foamcgm.study.options import RefineOptions
 from foamcgm.study.results.search import Refined, Round
@@ -85,4 +86,11 @@ def choose(rounds: Rounds, errors: dict[str, float], count: int) -> Designs:
         rng,
         lambda done, total: rounds.workspace.progress("Choosing designs", done, total, ""),
     )
+    if rounds.source:
+
+        def with_shape(shape: Array, numbers: Index) -> Designs:
+            return designs_at(np.hstack([picks[numbers, : len(keys)], shape]))
+
+        shapes, seed = picks[:, len(keys) :], rounds.options.seed
+        picks[:, len(keys) :] = redrawn(rounds.source.shapes, shapes, with_shape, seed)
     return designs_at(picks)

@@ -11,6 +11,7 @@ from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
 from foamcgm.study.case import parameters
 from foamcgm.study.case.reference import Reference, ensure_reference
+from foamcgm.study.designs.real_shapes import refuse_crossing
 from foamcgm.study.designs.sets import Designs, DesignSet, save_set
 from foamcgm.study.designs.sources import shape_source
 from foamcgm.study.ledger import records
@@ -77,6 +78,8 @@ class Rounds:
         self, designs: Designs, goal: str | UnsetType = UNSET, refines: str | UnsetType = UNSET
     ) -> DesignSet:
         """The next round. What it is for is recorded, so that a later command can go on with it."""
+        if self.source:
+            refuse_crossing(self.source.shapes, designs)
         name = f"{self.prefix}-{max(self._numbers(), default=0) + 1}"
         content = repr([c.tolist() for c in (designs.parameters | designs.variables).values()])
         origin = self.source.identity if self.source else NO_SHAPE
@@ -98,7 +101,7 @@ class Rounds:
             for number, record in records.read_records(self.workspace, set_name).items()
             if record.done
         ]
-        if set(solved) <= set(manifest.runs) and not self.model.assumed:
+        if set(solved) <= {*manifest.runs, *manifest.doubts.runs} and not self.model.assumed:
             return
         on = [*manifest.sets, *added]
         test = [set_name for set_name in manifest.options.test if set_name not in on]

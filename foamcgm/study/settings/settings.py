@@ -1,6 +1,7 @@
 """system/foamcgmDict, read and checked."""
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Self
@@ -86,6 +87,7 @@ class Ratio:
 class Settings:
     shape: ShapeSettings | None
     radius: float | None
+    released: tuple[str, ...]  # names of landmarks and fields that move with the mesh
     most_non_orthogonality: float | None
     most_skewness: float | None
     parameters: dict[str, Parameter]
@@ -94,6 +96,7 @@ class Settings:
     steps: dict[str, tuple[str, ...]]  # those that are given
     time_limit: float | None
     most_residual: float | None
+    extensions: int  # the most times that a run is continued
     warm: bool
     ranks: int
     proves: bool
@@ -104,9 +107,9 @@ class Settings:
     @classmethod
     def read(cls, file: Entry) -> Self:
         top = Section(file, KEYS)
-        morph = top.section("morph", ("radius", "maxNonOrtho", "maxSkewness"))
+        morph = top.section("morph", ("radius", "release", "maxNonOrtho", "maxSkewness"))
         steps = top.section("steps", STEP_KEYS)
-        run = top.section("run", ("timeLimit", "residual", "start", "ranks", "prove"))
+        run = top.section("run", ("timeLimit", "residual", "extend", "start", "ranks", "prove"))
         for name in steps.words("copy"):
             _inside_the_case(steps, "copy", name)
         if "script" in steps:
@@ -117,6 +120,7 @@ class Settings:
         return cls(
             shape=ShapeSettings.read(top["shape"]) if "shape" in top else None,
             radius=morph.optional("radius", math.ulp(0)),
+            released=_patterns(morph, "release"),
             most_non_orthogonality=morph.optional("maxNonOrtho", 1, 90),
             most_skewness=morph.optional("maxSkewness", 0.01),
             parameters={name: Parameter.read(e) for name, e in _named(top, "parameters").items()},
@@ -125,6 +129,7 @@ class Settings:
             steps={key: steps.words(key) for key in steps.entries},
             time_limit=run.optional("timeLimit", 0.001),
             most_residual=run.optional("residual", math.ulp(0)),
+            extensions=round(run.number("extend", 0, 1000)) if "extend" in run else 2,
             warm=run.word("start", ("cold", "warm")) == "warm",
             ranks=round(run.optional("ranks", 1, 1e6) or 1),
             proves=run.word("prove", ("yes", "no")) == "yes",
@@ -132,6 +137,16 @@ class Settings:
             window=Window.read(top["window"]) if "window" in top else None,
             probes=_probes(top),
         )
+
+    def releases(self, name: str) -> bool:
+        return any(name == given or re.fullmatch(given, name) for given in self.released)
+
+
+def _patterns(section: Section, key: str) -> tuple[str, ...]:
+    try:
+        return tuple(re.compile(word).pattern for word in section.words(key))
+    except re.error:
+        raise section.wrong(key, 'names, or regular expressions such as "zone.*"') from None
 
 
 def _named(top: Section, key: str) -> dict[str, Entry]:

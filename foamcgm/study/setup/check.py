@@ -8,6 +8,7 @@ from foamcgm.foam.results import Results
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.search import largest_passing
 from foamcgm.study.case import parameters
+from foamcgm.study.case.bodies import written_residuals
 from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.case.trial import Trial
@@ -20,6 +21,8 @@ from foamcgm.study.views.shape_pictures import write_check
 from foamcgm.study.workspace import Workspace
 
 EXTREMES = 12
+WORST = 4  # more, which come nearest to crossing a wall
+RELEASE = "If what is kept in place means nothing to the flow, name it in morph { release (...); }."
 
 
 def check(workspace: Workspace) -> Checked:
@@ -38,6 +41,7 @@ def check(workspace: Workspace) -> Checked:
         problems.append(
             f"{len(shape.faults)} of {shape.tried} extreme shapes spoil the mesh: "
             f"{shape.faults[0]}. Set the amplitude to {shape.largest_amplitude:.2g} or less."
+            + (f" {RELEASE}" if shape.kept_in_place else "")
         )
     if installation.find() is None:
         notes.append("There is no OpenFOAM here, so the solver was not tried.")
@@ -90,8 +94,9 @@ def extreme_shapes(source: FfdSource) -> Array:
 def check_shape(shapes: Shapes, source: FfdSource | None = None) -> ShapeCheck:
     source, progress = source or FfdSource(shapes), shapes.reference.workspace.progress
     extremes = extreme_shapes(source)
-    morph = shapes.morph(shapes.ffd.space.basis)
-    gate, amplitude = shapes.gate(morph), shapes.settings.amplitude
+    basis = shapes.ffd.space.basis
+    morph = shapes.morph(basis)
+    gate, amplitude = shapes.gate(basis, morph), shapes.settings.amplitude
     qualities, scale = [], 1 / amplitude
     for done, shape in enumerate(extremes, 1):
 
@@ -101,13 +106,23 @@ def check_shape(shapes: Shapes, source: FfdSource | None = None) -> ShapeCheck:
         qualities.append(gate.judge(morph.apply(shapes.mesh.points, shape)))
         scale = largest_passing(is_sound, min(scale, 1) if qualities[-1].fault else scale)
         progress("Trying extreme shapes", done, len(extremes), "")
+    faults = [quality.fault for quality in qualities if quality.fault]
+    crossings = shapes.crossings(basis)
+    worst = crossings.worst_variables(basis.functions, shapes.ffd.space.directions, WORST)
+    for move in basis.functions @ source.designs(worst, {}, bounded=True).coefficients:
+
+        def is_real(factor: float, move: Array = move) -> bool:
+            return crossings.fault(factor * move) is None
+
+        faults += filter(None, [crossings.fault(move)])
+        scale = largest_passing(is_real, min(scale, 1) if faults else scale)
     return ShapeCheck(
         patches=shapes.names,
-        surface_points=len(shapes.ffd.space.basis.moving),
+        surface_points=len(basis.moving),
         mesh_points=len(morph.moved),
         variables=len(source.names),
         freedom=source.projector.freedom,
-        residuals=source.projector.largest_residuals(extremes),
+        residuals=written_residuals(shapes, basis, extremes, source.projector.constraints),
         amplitude=amplitude,
         largest_amplitude=amplitude * scale,
         non_orthogonality=(
@@ -115,6 +130,7 @@ def check_shape(shapes: Shapes, source: FfdSource | None = None) -> ShapeCheck:
             max(q.non_orthogonality for q in qualities),
         ),
         skewness=(gate.reference.skewness, max(q.skewness for q in qualities)),
-        tried=len(extremes),
-        faults=[quality.fault for quality in qualities if quality.fault],
+        tried=len(extremes) + len(worst),
+        faults=faults,
+        kept_in_place=shapes.kept_in_place(basis),
     )

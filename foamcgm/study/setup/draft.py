@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from foamcgm.errors import listed
 from foamcgm.geometry.lattice import Box
 from foamcgm.study.manifests.case import Preparation
 from foamcgm.study.settings.settings import Output
@@ -32,7 +33,7 @@ parameters
 {window}// The fields to collect and predict. These are the ones that the solver reads and writes.
 fields      {fields};
 
-// Numbers from function objects. `average 100;` takes the mean of the last 100 rows, and
+// Numbers from function objects: the settled value, or the mean of what goes on oscillating.
 // `drift 0.01;` refuses a run in which the number still moves by more than 1%.
 outputs
 {{
@@ -74,13 +75,14 @@ shape
 
     // pinned   (xMin (2 all 0));    // layers or single control points that stay put
 
-    // Held exactly, on the mesh's own points.
-    preserve    (volume);
+    // Held exactly, on the mesh's own points. The volume is chosen for a body in the flow, and
+    // not for a duct or a part of a wall.
+    preserve    {preserve};
 }}"""
 
 WINDOW = """\
-// The solver is transient, so every time that it writes is collected. Start the window once the
-// flow has settled. Remove it to keep the last time only.
+// The solver is transient, so every time that it writes is collected. Without a start, outputs are
+// taken from where their start-up ends, and must settle. Remove the window to keep the last time.
 window
 {
     // start 2;
@@ -108,6 +110,8 @@ class Draft:
     patches: list[str] = field(default_factory=list)
     box: Box | None = None
     lattice: tuple[int, ...] = ()
+    preserve: list[str] = field(default_factory=list)
+    kept_in_place: list[str] = field(default_factory=list)
     amplitude: float = 0.1
     largest_amplitude: float | None = None
     fields: list[str] = field(default_factory=list)
@@ -142,6 +146,13 @@ class Draft:
             choices["box"] = f"origin {_numbers(self.box.origin)}, size {_numbers(self.box.size)}"
             choices["lattice"] = _numbers(self.lattice)
             choices["amplitude"] = f"{self.amplitude:g}"
+            choices["constraints"] = (
+                "the volume, as the patches enclose a body"
+                if self.preserve
+                else "none, as the patches enclose no body"
+            )
+        if self.kept_in_place:
+            choices["kept in place"] = listed(self.kept_in_place, 12)
         lists = {"fields": self.fields, "outputs": list(self.outputs)}
         calls = self.preparation.mesh_calls if self.preparation else []
         lists |= {"script": [self.script] if self.script else []}
@@ -155,6 +166,11 @@ class Draft:
         assert self.preparation is not None
         notes = [f"Left out of the runs: {step}" for step in self.preparation.left_out]
         notes += self.preparation.notes
+        if self.transient and self.outputs:
+            notes.append(
+                "The solver is transient, so outputs are means from where the start-up ends. For "
+                "an event, such as a dam break, give the window a start."
+            )
         if not self.patches:
             notes.append("Nothing varies yet: fill in `shape` or `parameters` in the settings.")
         return notes
@@ -171,6 +187,7 @@ class Draft:
             origin=_numbers(self.box.origin),
             size=_numbers(self.box.size),
             lattice=_numbers(self.lattice),
+            preserve=_list(self.preserve),
             amplitude=f"{self.amplitude:g}",
             largest=f" The mesh stays sound up to {largest:.2g}." if largest else "",
         )

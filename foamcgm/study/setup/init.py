@@ -18,8 +18,11 @@ from foamcgm.foam.mesh import Mesh
 from foamcgm.foam.results import Results
 from foamcgm.foam.tables import NO_VALUE, read_table, table_files
 from foamcgm.geometry.lattice import Box
+from foamcgm.geometry.solid import is_a_body
 from foamcgm.study import store
+from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.shapes import Shapes
+from foamcgm.study.case.survey import ensure_survey
 from foamcgm.study.case.trial import Trial
 from foamcgm.study.options import InitOptions
 from foamcgm.study.results.setup import Initialised
@@ -82,15 +85,11 @@ def _compose(
     )
     if patches:
         select_patches(mesh, patches)
-        draft = _place_box(replace(draft, patches=list(patches)), Shapes(reference, patches))
-        check = check_shape(Shapes(ready_to_solve(workspace_for(draft))))
-        if check.largest_amplitude == 0:
-            raise FoamcgmError(f"even the smallest morph spoils the mesh: {check.faults[0]}.")
-        amplitude = min(draft.amplitude, _rounded_down(MARGIN * check.largest_amplitude))
-        draft = replace(draft, amplitude=amplitude, largest_amplitude=check.largest_amplitude)
 
     def look_at(cold: Trial) -> None:
         nonlocal draft
+        if patches:
+            ensure_survey(reference, cold)
         results, own = Results(cold.case, mesh), Control.of(cold.case)
         outputs = _find_outputs(results, own)
         draft = replace(
@@ -102,7 +101,22 @@ def _compose(
 
     installation.require()
     Prover(reference, current.files).prove(look_at)
+    if patches:
+        draft = _place_box(replace(draft, patches=list(patches)), Shapes(reference, patches))
+        draft = _with_amplitude(draft, Shapes(ensure_reference(workspace_for(draft))))
     return draft, {patch.name: f"{patch.kind}, {patch.size} faces" for patch in mesh.patches}
+
+
+def _with_amplitude(draft: Draft, shapes: Shapes) -> Draft:
+    check = check_shape(shapes)
+    if check.largest_amplitude == 0:
+        raise FoamcgmError(f"even the smallest morph spoils the mesh: {check.faults[0]}.")
+    return replace(
+        draft,
+        amplitude=min(draft.amplitude, _rounded_down(MARGIN * check.largest_amplitude)),
+        largest_amplitude=check.largest_amplitude,
+        kept_in_place=check.kept_in_place,
+    )
 
 
 def _place_box(draft: Draft, shapes: Shapes) -> Draft:
@@ -118,7 +132,8 @@ def _place_box(draft: Draft, shapes: Shapes) -> Draft:
     half = np.ceil(size / 2 / step + 0.5) * step
     counts = np.where(size > 0.5 * longest, 4, 3) + (2 if thin else 0) * (size == longest)
     lattice = tuple(int(count) for count in np.where(spanned, counts, 1))
-    return replace(draft, box=Box(centre - half, 2 * half), lattice=lattice)
+    preserve = ["volume"] if is_a_body(shapes.surface) else []
+    return replace(draft, box=Box(centre - half, 2 * half), lattice=lattice, preserve=preserve)
 
 
 def _rounded_down(value: float) -> float:

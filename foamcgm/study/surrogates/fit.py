@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, listed
+from foamcgm.foam.fields import FRACTION
 from foamcgm.foam.snapshot import weights
 from foamcgm.geometry import distances
 from foamcgm.numerics.arrays import Array, Index
@@ -39,7 +40,6 @@ from foamcgm.study.surrogates.unsteady_fitting import fit_unsteady, score_unseen
 from foamcgm.study.workspace import Workspace
 
 PAPER_RANK = 3
-FRACTION = re.compile(r"alpha(\..+|\d)?")
 POSITIVE = re.compile(r"(k|omega|epsilon|nut|nuTilda|alphat|rho|v2|kl|kt)(\..+)?")
 
 
@@ -108,6 +108,7 @@ def _fit_into(
         options=options,
         runs=[run.name for run in data.runs],
         left_out=data.left_out,
+        doubts=data.doubts,
         records=data.run_inputs,
         times=data.runs[0].record.times,
         layout_parameters=data.designs[0].values(0),
@@ -126,7 +127,9 @@ def _fit_outputs(
         solved = data.output(name)[runs]
         surrogate = fit_surrogate(inputs.take(runs), solved[:, None], methods)
         record = save_surrogate(folder / str(index), surrogate)
-        outputs[name] = OutputRecord(**vars(record), solved=solved.tolist())
+        outputs[name] = OutputRecord(
+            **vars(record), solved=solved.tolist(), uncertainty=data.uncertainty(name)
+        )
     return outputs
 
 

@@ -20,6 +20,7 @@ def fitted(folder: Path, manifest: SurrogateManifest) -> Fitted:
         _quantities(manifest),
         [_regime(regime, flow, manifest.runs) for regime in flow.regimes] if flow else [],
         flow.scores if flow else [],
+        manifest.doubts,
     )
 
 

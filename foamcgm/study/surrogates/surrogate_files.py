@@ -7,7 +7,7 @@ import numpy as np
 from foamcgm import plugins
 from foamcgm.rom.regressor import arrays_of
 from foamcgm.rom.surrogate import Surrogate
-from foamcgm.study.manifests.models import QuantityRecord
+from foamcgm.study.manifests.models import OutputRecord, QuantityRecord
 from foamcgm.study.store.array_files import load_arrays, map_array, save_arrays
 
 ARRAYS = ("mean", "modes", "deviation", "singular_values", "validated")
@@ -32,4 +32,5 @@ def load_surrogate(folder: Path, record: QuantityRecord) -> Surrogate:
         kind = plugins.load("regressor", score.method)
         regressor = kind(**load_arrays(folder / "regressor.safetensors"))
     bounds = -np.inf if low is None else low, np.inf if high is None else high
-    return Surrogate(**arrays, regressor=regressor, score=score, bounds=bounds)
+    noise = record.uncertainty if isinstance(record, OutputRecord) else 0.0
+    return Surrogate(**arrays, regressor=regressor, score=score, bounds=bounds, noise=noise)

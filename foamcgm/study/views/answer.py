@@ -44,14 +44,21 @@ def _gain(found: Optimized) -> str:
         return f"Optimisation '{found.name}' found no design{limits}."
     if len(found.objectives) > 1:
         between = " and ".join(found.objectives)
-        return f"{len(found.best)} solved designs form the Pareto front of {between}{limits}."
+        front = f"{len(found.best)} solved designs form the Pareto front of {between}{limits}."
+        return f"{front} {_verdict(found)}".rstrip()
     (name,), best = found.objectives, found.best[0]
     before, after = found.control.outputs[name], best.outputs[name]
     change = f" ({found.change(best, name):+.1%})" if before else ""
     return (
         f"The best design{limits}, {best.design}, takes {name} from {before:.5g} to "
-        f"{after:.5g}{change}. The solver gave both values."
-    )
+        f"{after:.5g}{change}. The solver gave both values. {_verdict(found)}"
+    ).rstrip()
+
+
+def _verdict(found: Optimized) -> str:
+    if found.to_confirm and not found.confirmations:
+        return "No second mesh has confirmed that."
+    return " ".join(line for one in found.confirmations for line in one.verdict())
 
 
 def _runs(facts: Facts) -> Iterator[str]:

@@ -36,7 +36,11 @@ class Facts:
 
     @cached_property
     def records(self) -> dict[str, dict[int, RunRecord]]:
-        return {name: records.read_records(self.workspace, name) for name in self.sets}
+        """Of the runs on the study's own mesh. Those on a second one are no samples of it."""
+        return {
+            name: {} if design_set.request.mesh else records.read_records(self.workspace, name)
+            for name, design_set in self.sets.items()
+        }
 
     @cached_property
     def optimizations(self) -> list[Optimized]:

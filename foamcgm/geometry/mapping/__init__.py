@@ -1,0 +1,1 @@
+"""Carries fields and displacements between meshes that share no points."""

@@ -1,0 +1,227 @@
+"""`confirm`: solves a design and the original on a second mesh, and reports both gains."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from foamcgm.errors import FoamcgmError, listed, shown, suggest
+from foamcgm.foam.decomposed import is_meshed_in_parts, processor_folders
+from foamcgm.foam.inputs.trees import copy_files
+from foamcgm.foam.layout import MESH
+from foamcgm.study import store
+from foamcgm.study.case import parameters
+from foamcgm.study.case.meshing import mesh_files
+from foamcgm.study.case.other_mesh import OWN_MESH, OtherMesh
+from foamcgm.study.case.reference import ensure_reference
+from foamcgm.study.case.scratch import scratch_folder
+from foamcgm.study.case.survey import landmarks_of
+from foamcgm.study.confirmation import verdict
+from foamcgm.study.confirmation.second_mesh import CannotFollow, SecondMesh
+from foamcgm.study.designs.sets import Designs, DesignSet, has_own_mesh, save_set, set_folder
+from foamcgm.study.manifests import write_manifest
+from foamcgm.study.manifests.sets import Request
+from foamcgm.study.options import NO_SHAPE, ConfirmOptions, OptimizeOptions, PathLike, SolverOptions
+from foamcgm.study.results import Run
+from foamcgm.study.results.confirmation import Confirmation, Confirmations
+from foamcgm.study.results.runs import DONE
+from foamcgm.study.results.search import Optimized
+from foamcgm.study.runs.cases import on_its_mesh
+from foamcgm.study.runs.freezing import ensure_frozen
+from foamcgm.study.search.control import control_set, solve_together
+from foamcgm.study.search.goal import Goal, Limit
+from foamcgm.study.search.optimize import CONFIRMATION, optimize, stored_optimizations
+from foamcgm.study.workspace import SETTINGS, Workspace
+
+GIVE_A_MESH = "`foamcgm confirm --mesh CASE` takes a finer mesh of your own"
+PRECISION = 0.1  # of a change: runs go on until they are that sure
+
+
+def confirm(workspace: Workspace, options: ConfirmOptions) -> Confirmations:
+    if "/" in options.design:
+        return Confirmations(
+            [Confirmer(workspace, options, options.mesh).of_design(options.design)]
+        )
+    known = {found.name: found for found in stored_optimizations(workspace)}
+    if options.design not in known:
+        raise FoamcgmError(
+            f"no optimisation '{options.design}'. "
+            f"{suggest(options.design, known, 'The study has')} Name one, or a design such as "
+            "train/0007."
+        )
+    found = known[options.design]
+    if not found.to_confirm:
+        raise FoamcgmError(f"'{found.name}' found nothing better than the original to confirm.")
+    return Confirmations(confirm_optimization(workspace, found, options, options.mesh))
+
+
+def optimize_and_confirm(workspace: Workspace, options: OptimizeOptions) -> Optimized:
+    _given_case(options.mesh)  # before any solver time is spent
+    found = optimize(workspace, options)
+    if options.no_confirm or not found.to_confirm:
+        return found
+    return replace(
+        found, confirmations=confirm_optimization(workspace, found, options, options.mesh)
+    )
+
+
+def _given_case(mesh: PathLike | None) -> Path | None:
+    case = Path(mesh).resolve() if mesh else None
+    if case and not (case.is_dir() and (mesh_files(case) or is_meshed_in_parts(case))):
+        raise FoamcgmError(f"--mesh: {shown(case)} has no {MESH}. Name a case that is meshed.")
+    return case
+
+
+def confirm_optimization(
+    workspace: Workspace, found: Optimized, options: SolverOptions, mesh: PathLike | None
+) -> list[Confirmation]:
+    signs = {name: 1 if aim == "minimize" else -1 for name, aim in found.objectives.items()}
+    goal = Goal(signs, list(map(Limit.parse, found.limits)), {}, [])
+    goal.check(list(workspace.settings.outputs), [])
+    confirmer = Confirmer(workspace, options, mesh)
+    values = parameters.own_values(workspace) | found.control.parameters
+    made = [confirmer.against(best.design, values, goal) for best in found.to_confirm]
+    write_manifest(found.folder / CONFIRMATION, Confirmations(made))
+    return made
+
+
+class Confirmer:
+    def __init__(self, workspace: Workspace, options: SolverOptions, mesh: PathLike | None) -> None:
+        self.workspace, self.options = workspace, options
+        self.given = _given_case(mesh)
+        if not workspace.settings.outputs:
+            raise FoamcgmError(f"there is no output to compare. Add `outputs` to {SETTINGS}.")
+        ensure_frozen(workspace, options.runner != "local")
+        self.reference = ensure_reference(workspace)
+
+    def of_design(self, design: str) -> Confirmation:
+        """Against the original at the same parameter values; without a shape, at the case's."""
+        design_set, number = self._load(design)
+        values = parameters.own_values(self.workspace)
+        if design_set.designs.basis:
+            values = design_set.designs.values(number)
+        return self.against(f"{design_set.name}/{store.design_id(number)}", values, None)
+
+    def against(self, design: str, values: Mapping[str, float], goal: Goal | None) -> Confirmation:
+        """`values` are the original's."""
+        design_set, number = self._load(design)
+        pair = [f"{control_set(self.reference, values)}/0000", design]
+        first = verdict.changes(*self._solve(pair, {}))
+        names = verdict.claimed(first, goal) or list(first)
+        tolerances = {name: PRECISION * abs(first[name].difference) for name in names}
+        first = verdict.changes(*self._solve(pair, tolerances))
+        cells = self.reference.mesh.cells.count
+        try:
+            sets = self._second_sets(design_set, number, values)
+            runs = [f"{one.name}/0000" for one in sets]
+            second = verdict.changes(*self._solve(runs, tolerances))
+        except (CannotFollow, NotSolved) as error:
+            return Confirmation(design, "", [cells], [], first, {}, {}, [f"{error} {GIVE_A_MESH}"])
+        way, both = (
+            str(sets[1].request.mesh),
+            [cells, on_its_mesh(self.reference, sets[1]).mesh.cells.count],
+        )
+        return Confirmation(
+            design, way, both, runs, first, second, *verdict.judge(first, second, goal)
+        )
+
+    def _load(self, design: str) -> tuple[DesignSet, int]:
+        name, _, id_ = design.partition("/")
+        if not id_.isdecimal():
+            raise FoamcgmError(f"'{design}' names no design. Write SET/ID, such as train/0007.")
+        design_set = DesignSet.load(self.workspace, name)
+        if changes := self.reference.freshness.binding_changes(design_set.inputs):
+            raise FoamcgmError(f"the set '{name}' is stale: {listed(changes)} changed since.")
+        if design_set.request.mesh:
+            raise FoamcgmError(
+                f"'{name}' is on a second mesh already. Name the design it came from."
+            )
+        return design_set, design_set.numbers([id_])[0]
+
+    def _solve(self, designs: list[str], tolerances: Mapping[str, float]) -> list[Run]:
+        runs = solve_together(self.workspace, designs, self.options, tolerances)
+        for design, run in zip(designs, runs, strict=True):
+            if run.state != DONE:
+                on_second = has_own_mesh(self.workspace, design.partition("/")[0])
+                raise (NotSolved if on_second else FoamcgmError)(f"{design} {run.remark}")
+        return runs
+
+    def _second_sets(
+        self, design_set: DesignSet, number: int, values: Mapping[str, float]
+    ) -> list[DesignSet]:
+        """Of the original and of the design. Other designs use the same original."""
+        workspace, maker = self.workspace, SecondMesh(self.reference, design_set, number)
+        own = parameters.own_values(workspace)
+        base = self._set(
+            [self._state(), design_set.patches, own if workspace.settings.warm else values],
+            _unmorphed(own if workspace.settings.warm else values),
+            lambda folder: maker.of_original(folder, self.given),
+        )
+        original, way = on_its_mesh(self.reference, base), str(base.request.mesh)
+        assert isinstance(original, OtherMesh)
+        start = base.name if workspace.settings.warm else None
+
+        def copy(folder: Path) -> str:
+            copy_files(mesh_files(original.folder), folder)
+            return way
+
+        control = self._set([base.name, values], _unmorphed(values), copy, start) if start else base
+        shaped = self._set(
+            [base.name, design_set.identity, number, design_set.designs.values(number)],
+            design_set.designs.take([number]),
+            lambda folder: maker.of_design(folder, original, way),
+            start,
+            design_set.patches,
+        )
+        return [control, shaped]
+
+    def _state(self) -> object:
+        """All that the second mesh is made from."""
+        current, workspace = self.reference.current, self.workspace
+        cases = filter(None, [self.reference.folder, self.given])
+        roots = [root for case in cases for root in (case, *processor_folders(case))]
+        files = [store.file_digest(path) for root in roots for path in mesh_files(root).values()]
+        settings = (
+            workspace.settings_inputs("morph", "run/start") | self.reference.freshness.set_inputs()
+        )
+        places = [
+            (str(one), store.digest(one.faces.tobytes())) for one in landmarks_of(self.reference)
+        ]
+        return files, settings, places, current.preparation and current.preparation.inputs
+
+    def _set(
+        self,
+        key: list[object],
+        designs: Designs,
+        make_mesh: Callable[[Path], str],
+        start: str | None = None,
+        patches: Sequence[str] = (),
+    ) -> DesignSet:
+        workspace, given = self.workspace, store.digest(repr(key))
+        name = f"confirm-{given[:6]}"
+        with store.lock(workspace.folder, "meshes", name):
+            if set_folder(workspace, name).is_dir():
+                return DesignSet.load(workspace, name)
+            with scratch_folder(workspace) as scratch:
+                way = make_mesh(scratch / OWN_MESH)
+                request = Request(
+                    origin=NO_SHAPE, given=given, mesh=way, start=start or msgspec.UNSET
+                )
+                return save_set(
+                    workspace,
+                    name,
+                    request,
+                    lambda: designs,
+                    list(patches),
+                    add_files=lambda folder: (scratch / OWN_MESH).rename(folder / OWN_MESH),
+                )
+
+
+class NotSolved(FoamcgmError):
+    """A run on the second mesh has failed."""
+
+
+def _unmorphed(values: Mapping[str, float]) -> Designs:
+    return Designs(1, {name: np.array([value]) for name, value in values.items()})

@@ -1,0 +1,61 @@
+"""Judges a design's changes on two meshes against what was asked of it."""
+
+import math
+from collections.abc import Mapping
+
+from foamcgm.study.results import Run
+from foamcgm.study.results.confirmation import SURE, Change, doubt_of
+from foamcgm.study.search.goal import Goal, Limit
+
+NO_CHANGE = "no output changes by more than the uncertainty of the runs"
+LIMIT_SLACK = 0.01  # of a limit, where no gain is claimed
+
+
+def changes(original: Run, design: Run) -> dict[str, Change]:
+    return {
+        name: Change(
+            value,
+            design.outputs[name],
+            math.hypot(*(run.uncertainties.get(name, 0) for run in (original, design))),
+        )
+        for name, value in original.outputs.items()
+        if name in design.outputs
+    }
+
+
+def claimed(first: Mapping[str, Change], goal: Goal | None) -> list[str]:
+    """The objectives that the design gains in. Without a goal, all that it changes for sure."""
+    if goal is None:
+        return [name for name, change in first.items() if change.is_sure]
+    return [name for name, sign in goal.signs.items() if sign * first[name].difference < 0]
+
+
+def judge(
+    first: Mapping[str, Change], second: Mapping[str, Change], goal: Goal | None
+) -> tuple[dict[str, float], list[str]]:
+    """The relative changes that are established, and the doubts."""
+    established, doubts = {}, []
+    for name in claimed(first, goal):
+        if doubt := doubt_of(name, first[name], second[name]):
+            doubts.append(doubt)
+        else:
+            established[name] = min(first[name].relative, second[name].relative, key=abs)
+    if goal is None:
+        return established, doubts if established or doubts else [NO_CHANGE]
+    # A limit that is missed by as much may be all that the gain was bought with.
+    slack = max((abs(gain) / 2 for gain in established.values()), default=LIMIT_SLACK)
+    broken = [text for limit in goal.limits if (text := _broken(limit, first, second, slack))]
+    return {} if broken else established, doubts + broken
+
+
+def _broken(
+    limit: Limit, first: Mapping[str, Change], second: Mapping[str, Change], slack: float
+) -> str | None:
+    """The second mesh shifts every value, so its change is added to the first mesh's original."""
+    own, other = first[limit.output], second[limit.output]
+    level = limit.level({limit.output: own.original})
+    missed = limit.sign * (level - own.original - other.difference)
+    size = max(abs(level), abs(own.original))
+    if missed <= SURE * other.uncertainty + slack * size:
+        return None
+    return f"on the second mesh the design misses {limit} by {missed:.3g}"

@@ -1,0 +1,98 @@
+"""What `confirm` returns, and when a gain counts as established."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from foamcgm.report.blocks import Blocks, Figure, Table, Text
+from foamcgm.study.results import Result
+
+SURE = 2  # times the runs' uncertainty
+SURVIVES = 1 / 3  # of the change on the study's own mesh
+
+
+@dataclass(frozen=True)
+class Change:
+    """Of one output, from the original to the design, on one mesh."""
+
+    original: float
+    design: float
+    uncertainty: float  # of the difference
+
+    @property
+    def difference(self) -> float:
+        return self.design - self.original
+
+    @property
+    def relative(self) -> float:
+        return self.difference / abs(self.original) if self.original else math.nan
+
+    @property
+    def is_sure(self) -> bool:
+        return abs(self.difference) > max(SURE * self.uncertainty, 1e-9 * abs(self.original))
+
+    def cell(self) -> Figure:
+        error = self.uncertainty / abs(self.original) if self.original else math.nan
+        return Figure(self.relative, f"{self.relative:+.2%} +- {error:.2%}")
+
+
+def doubt_of(name: str, first: Change, second: Change) -> str | None:
+    """Why a change is not established, if it is not."""
+    if not first.is_sure:
+        return f"the change of {name} lies within the uncertainty of the runs"
+    if second.difference / first.difference < SURVIVES:
+        return (
+            f"{name} changes by {first.relative:+.2%} on the study's mesh, and by "
+            f"{second.relative:+.2%} on the second"
+        )
+    if not second.is_sure:
+        return f"on the second mesh the change of {name} lies within the uncertainty of the runs"
+    return None
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    design: str  # SET/ID
+    way: str  # in which the second mesh came about
+    cells: list[int]  # of the study's mesh, and of the second
+    runs: list[str]  # the original and the design on the second mesh
+    first: dict[str, Change]  # on the study's mesh
+    second: dict[str, Change]
+    established: dict[str, float]  # relative changes: the smaller of the two
+    doubts: list[str]
+
+    def blocks(self) -> Blocks:
+        if self.second:
+            yield Text(f"{self.design} on a second mesh, {self.way}:")
+            header = ["", "cells", "output", "original", "design", "change"]
+            meshes = zip(
+                ("own mesh", "second mesh"), self.cells, (self.first, self.second), strict=True
+            )
+            rows: list[list[object]] = [
+                [label, Figure.of(cells, ","), name, one.original, one.design, one.cell()]
+                for label, cells, changes in meshes
+                for name, one in changes.items()
+            ]
+            rows.sort(key=lambda row: list(self.first).index(str(row[2])))
+            yield Table(f"Confirmation of {self.design}", header, rows)
+        yield from map(Text, self.verdict())
+
+    def verdict(self) -> Iterator[str]:
+        if self.established:
+            each = ", ".join(f"{name} {change:+.2%}" for name, change in self.established.items())
+            yield f"Established on both meshes: {each}."
+        for doubt in self.doubts:
+            yield f"Not established: {doubt.rstrip('.')}."
+
+
+@dataclass(frozen=True)
+class Confirmations(Result):
+    designs: list[Confirmation]
+
+    @property
+    def ok(self) -> bool:
+        return not any(design.doubts for design in self.designs)
+
+    def blocks(self) -> Blocks:
+        for design in self.designs:
+            yield from design.blocks()

@@ -1,0 +1,53 @@
+"""When a steady run goes on past its endTime, and how."""
+
+import math
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from foamcgm.foam import control
+from foamcgm.study.designs.sets import set_folder
+from foamcgm.study.manifests import read_manifest, write_manifest
+from foamcgm.study.manifests.runs import RunMarker, RunRecord
+from foamcgm.study.manifests.sets import TOLERANCES_FILE, Tolerances
+from foamcgm.study.results.settling import WORTH_CONTINUING, HasOutputs, spreads
+from foamcgm.study.runs.restarting import latest_time
+from foamcgm.study.workspace import Workspace
+
+
+def read_tolerances(workspace: Workspace, name: str) -> dict[str, float]:
+    path = set_folder(workspace, name) / TOLERANCES_FILE
+    return read_manifest(path, Tolerances, "Delete that file.").outputs if path.is_file() else {}
+
+
+def write_tolerances(workspace: Workspace, name: str, tolerances: Mapping[str, float]) -> None:
+    """On disk, since jobs on a cluster need them too."""
+    if tolerances != read_tolerances(workspace, name):
+        path = set_folder(workspace, name) / TOLERANCES_FILE
+        write_manifest(path, Tolerances(outputs=dict(tolerances)))
+
+
+def tolerances_among(runs: Collection[HasOutputs]) -> dict[str, float]:
+    return {name: WORTH_CONTINUING * spread for name, spread in spreads(runs).items()}
+
+
+def wants_more(record: RunRecord, tolerances: Mapping[str, float]) -> bool:
+    return record.unsettled or any(
+        record.uncertainties[name] > tolerances.get(name, math.inf) for name in record.drifting
+    )
+
+
+def may_continue(workspace: Workspace, marker: RunMarker) -> bool:
+    """A transient run's times are the answer, and a case that the user solved is theirs."""
+    settings = workspace.settings
+    is_steady = workspace.control.steady and settings.window is None
+    return is_steady and marker.continuable and marker.extensions < settings.extensions
+
+
+def extend(case: Path, start: float, extensions: int) -> bool:
+    """Adds the run's first length to its endTime. False if it has not stopped there."""
+    end, reached = control.Control.of(case).number("endTime"), latest_time(case)
+    if end is None or not math.isclose(end, reached, rel_tol=1e-9):
+        return False
+    length = (end - start) / (1 + extensions)
+    control.override(case, {"startFrom": "latestTime", "endTime": f"{end + length:.12g}"})
+    return True

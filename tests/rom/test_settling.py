@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from foamcgm.rom.settling import settle
+
+TIMES = np.arange(2000.0)
+
+
+@pytest.mark.parametrize("rows", [100, 300, 1000])
+def test_an_approach_knows_how_far_it_has_to_go(rows):
+    values = 5 + np.exp(-TIMES[:rows] / 200)
+    settled = settle(TIMES[:rows], values)
+    assert settled.value == values[-1] and settled.drifts
+    assert settled.uncertainty == pytest.approx(values[-1] - 5, rel=0.15)
+
+
+def test_an_oscillation_is_averaged_after_its_start_up_on_uneven_times():
+    times = np.cumsum(np.random.default_rng(0).uniform(0.3, 1.7, 1200))
+    values = 1 + 3 * np.exp(-times / 60) + 0.3 * np.sin(times / 12) + 0.1 * np.sin(times / 6 + 1)
+    settled = settle(times, values)
+    assert abs(values.mean() - 1) > 0.1 and abs(values[-1] - 1) > 0.05
+    assert settled.value == pytest.approx(1, abs=1e-3) and settled.uncertainty < 1e-3
+    assert settled.start > 300
+
+
+def test_a_drift_below_an_oscillation_is_seen():
+    settled = settle(TIMES, 1 + TIMES / 5000 + 0.3 * np.sin(TIMES / 12))
+    assert settled.drifts and settled.uncertainty > 0.02
+
+
+@pytest.mark.parametrize("memory", [0, 0.9])
+def test_the_uncertainty_of_a_noisy_mean_is_its_standard_error(memory):
+    misses = []
+    for seed in range(20):
+        noise = lfilter([1], [1, -memory], np.random.default_rng(seed).normal(size=len(TIMES)))
+        settled = settle(TIMES, 1 + 3 * np.exp(-TIMES / 60) + 0.05 * noise)
+        misses.append((settled.value - 1) / settled.uncertainty)
+    assert 0.4 < np.sqrt(np.mean(np.square(misses))) < 1.6

@@ -1,0 +1,189 @@
+"""A gain counts only if a second mesh shows it too."""
+
+import numpy as np
+import pytest
+from support.openfoam import (
+    OUTPUTS,
+    SHAPE,
+    channel,
+    contents,
+    edit,
+    filtered_channel,
+    foamcgm,
+    last_drag,
+    openfoam,
+    put,
+    script,
+)
+from support.shapes import ellipsoid
+
+from foamcgm import FoamcgmError, Study
+from foamcgm.foam.mesh import read_mesh
+from foamcgm.foam.surfaces import write_surface
+from foamcgm.study.confirmation.verdict import judge
+from foamcgm.study.results.confirmation import Change
+from foamcgm.study.search.goal import Goal, Limit
+
+BUMP = {f"y_{i}_{j}_0": 0.6 for i in (2, 3, 4) for j in (0, 1)}
+FREE = SHAPE.replace("preserve (volume);", "")
+
+
+def bumped(case, settings="", **options):
+    study = Study(channel(case, FREE + OUTPUTS + settings, **options))
+    study.sample(values=BUMP)
+    return study
+
+
+def run_of(study, design):
+    return study.case / "foamcgmStudy/runs" / design
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_confirm_alone_exposes_a_gain_that_comes_of_a_thinner_filter(tmp_path, released):
+    study = Study(filtered_channel(tmp_path))
+    study.init("bump")
+    if released:
+        edit(tmp_path / "system/foamcgmDict", "\noutputs", "\nmorph { release (filter); }\noutputs")
+    study.sample(14)
+    study.run(jobs=2)
+    study.fit()
+    words = "optimize", "--minimize", "dp_areaAverage_p", "-n", 2, "-j", 2, "--json"
+    (found,) = foamcgm(tmp_path, *words, status=int(released))["confirmations"]
+    first, second = (c["dp_areaAverage_p"] for c in (found["first"], found["second"]))
+    gains = [1 - one["design"] / one["original"] for one in (first, second)]
+    assert found["cells"][1] >= 2.5 * found["cells"][0]
+    if released:
+        assert gains[0] > 0.02 and gains[1] < gains[0] / 4 and not found["established"]
+        assert "Not established" in foamcgm(tmp_path, "confirm", status=1)
+    else:
+        assert gains[1] == pytest.approx(gains[0], rel=0.2)
+        assert found["established"] == {"dp_areaAverage_p": pytest.approx(-min(gains))}
+
+
+@pytest.mark.parametrize("start", ["cold", "warm"])
+def test_the_second_change_is_that_of_a_study_on_the_finer_mesh(tmp_path, start):
+    study = bumped(tmp_path / "case", f"run {{ start {start}; }}")
+    before = contents(study.case)
+    (found,) = study.confirm("train/0", jobs=2).designs
+    assert found.cells == [24 * 8, 39 * 13] and not found.doubts and contents(study.case) == before
+    fine = bumped(tmp_path / "fine", cells="(39 13 1)")
+    design, original = (fine.run(name).runs[0].outputs["drag"] for name in ("train", "reference"))
+    change = found.second["drag"]
+    assert change.original == pytest.approx(original, rel=1e-5)
+    assert change.difference == pytest.approx(design - original, rel=0.005)
+    assert change.design == last_drag(run_of(study, found.runs[1]))
+
+
+def test_a_users_finer_mesh_is_taken_and_another_geometry_is_not(tmp_path):
+    study, fine = bumped(tmp_path / "case"), channel(tmp_path / "fine", cells="(60 16 1)")
+    with pytest.raises(FoamcgmError, match="has no constant/polyMesh"):
+        study.confirm("train/0", mesh=fine)
+    openfoam(fine, "blockMesh")
+    assert study.confirm("train/0", mesh=fine).designs[0].cells[1] == 960
+    for scale, cause in (("1 1.3 1", "patch 'roof' lies elsewhere"), ("1 1 1.05", "0.105 thick")):
+        openfoam(fine, f"blockMesh && transformPoints -scale '({scale})'")
+        with pytest.raises(FoamcgmError, match=cause):
+            study.confirm("train/0", mesh=fine)
+
+
+def test_a_mesh_without_sources_is_refined_with_its_fields(tmp_path):
+    case = channel(tmp_path, FREE + OUTPUTS)
+    openfoam(case, "blockMesh && rm system/blockMeshDict")
+    profile = " ".join(f"({speed} 0 0)" for speed in np.linspace(0.5, 1.5, 8))
+    edit(
+        case / "0.orig/U",
+        "fixedValue; value $internalField",
+        f"fixedValue; value nonuniform List<vector> 8({profile})",
+    )
+    study = Study(case)
+    study.sample(values=BUMP)
+    (found,) = study.confirm("train/0").designs
+    assert found.way == "refined, and morphed" and found.cells == [192, 768] and not found.doubts
+    assert found.second["drag"].original == pytest.approx(found.first["drag"].original, rel=0.1)
+
+
+def test_second_meshes_stay_out_of_fits_and_repeat_no_work(solved):
+    result = solved.optimize(maximize="drag", n=2)
+    (found,) = result.confirmations
+    logs = [run_of(solved, run) / "log.simpleFoam" for run in found.runs]
+    stamps = [log.stat().st_mtime_ns for log in logs]
+    assert solved.confirm().designs == [found] and stamps == [g.stat().st_mtime_ns for g in logs]
+    assert not any(name.startswith("confirm") for name in solved.fit().sets)
+    with pytest.raises(FoamcgmError, match="second mesh"):
+        solved.fit(["train", found.runs[0].split("/")[0]])
+    assert solved.run().name == "optimum-1"
+    assert "on a second mesh" in solved.report().page.read_text()
+    assert "No second mesh has confirmed" in foamcgm(
+        solved.case, "optimize", "--maximize", "drag", "-n", 1, "--no-confirm"
+    )
+
+
+def body_in_a_channel(case, suffix):
+    """Meshed by snappyHexMesh from a file that the script fetches."""
+    channel(case, None, sides="symmetryPlane", cells="(16 5 3)")
+    edit(case / "system/blockMeshDict", " .1)", " .6)")
+    edit(case / "system/blockMeshDict", "(1 2 1)", "(1 1 1)")
+    edit(case / "0.orig/U", "floor|roof", "floor|roof|body.*")
+    edit(case / "system/controlDict", "patches (floor)", "patches (body)")
+    ball = ellipsoid(300, (0.5, 0.25, 0.3), (2, 0.5, 0))
+    (case / "cad").mkdir()
+    write_surface(case / f"cad/body{suffix}", ball, ball.points)
+    put(
+        case,
+        "system/snappyHexMeshDict",
+        f"""castellatedMesh true; snap true; addLayers false; mergeTolerance 1e-6;
+        geometry {{ body{suffix} {{ type triSurfaceMesh; name body; }} }}
+        castellatedMeshControls {{ maxLocalCells 99999; maxGlobalCells 99999; minRefinementCells 0;
+            nCellsBetweenLevels 1; features (); refinementSurfaces {{ body {{ level (1 1); }} }}
+            resolveFeatureAngle 90; refinementRegions {{}} locationInMesh (0.31 0.47 0.29);
+            allowFreeStandingZoneFaces false; }}
+        snapControls {{ nSmoothPatch 3; tolerance 2; nSolveIter 30; nRelaxIter 5; }}
+        addLayersControls {{}}
+        meshQualityControls {{ #includeEtc "caseDicts/meshQualityDict"
+            nSmoothScale 4; errorReduction 0.75; }}""",
+    )
+    script(
+        case,
+        f"""mkdir -p constant/triSurface; ln -sf ../../cad/body{suffix} constant/triSurface
+        runApplication blockMesh; runApplication snappyHexMesh -overwrite
+        restore0Dir; runApplication simpleFoam""",
+    )
+    shape = "shape { patches (body); box { origin (1.4 0.1 -0.4); size (1.2 0.8 0.8); } lattice (2 2 2); }"
+    put(case, "system/foamcgmDict", shape + OUTPUTS)
+    return case
+
+
+@pytest.mark.parametrize("suffix", [".stl", ".obj"])
+def test_a_surface_file_is_deformed_and_meshed_afresh(tmp_path, suffix):
+    study = Study(body_in_a_channel(tmp_path / "case", suffix))
+    before = contents(study.case)
+    study.sample(values={f"y_{i}_{j}_0": 2 * j - 1 for i in (0, 1) for j in (0, 1)})
+    (found,) = study.confirm("train/0", jobs=2).designs
+    assert found.way == "meshed afresh from the deformed surface" and contents(study.case) == before
+    assert found.cells[1] > 2.5 * found.cells[0] and not found.doubts
+    mesh = read_mesh(run_of(study, found.runs[1]) / "constant/polyMesh")
+    body = mesh.points[mesh.patch_points(next(p for p in mesh.patches if p.name == "body"))]
+    radii = np.linalg.norm((body - (2, 0.5, 0)) / (0.5, 1.2 * 0.25, 0.3), axis=1)
+    assert np.abs(radii - 1).max() < 0.04
+    assert found.second["drag"].relative == pytest.approx(found.first["drag"].relative, rel=0.3)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "lift", "doubt"),
+    [
+        ((9, 0.01), (9.5, 0.01), 1, None),
+        ((9, 0.01), (9.9, 0.01), 1, "and by -1.00% on the second"),
+        ((9, 0.01), (10.5, 0.01), 1, "and by +5.00% on the second"),
+        ((9, 0.6), (9, 0.01), 1, "within the uncertainty"),
+        ((9, 0.01), (9, 0.6), 1, "within the uncertainty"),
+        ((9, 0.01), (9, 0.01), 0.9, "misses lift >= reference"),
+    ],
+)
+def test_the_verdict(first, second, lift, doubt):
+    own = {"drag": Change(10, *first), "lift": Change(2, 2, 0)}
+    other = {"drag": Change(10, *second), "lift": Change(2.5, 2.5 * lift, 0)}
+    established, doubts = judge(own, other, Goal({"drag": 1}, [Limit("lift", 1, None)], {}, []))
+    if doubt:
+        assert not established and doubt in doubts[0]
+    else:
+        assert established == {"drag": pytest.approx(-0.05)} and not doubts

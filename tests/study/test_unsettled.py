@@ -1,0 +1,122 @@
+"""A run whose outputs are still on their way is continued, or else it is not done."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from support.openfoam import OUTPUTS, SHAPE, channel, drag_by_hand, edit, foamcgm
+
+from foamcgm import Study
+
+SOLVE = "cp -r 0.orig 0 && blockMesh && simpleFoam"
+
+
+def slow_channel(case, iterations, settings=OUTPUTS):
+    """Its residuals are small long before its drag has settled."""
+    channel(case, settings)
+    edit(case / "system/fvSolution", "U 0.9;", "U 0.1;")
+    edit(case / "system/controlDict", "400", str(iterations))
+    edit(case / "constant/transportProperties", "nu 0.1", "nu 0.01")
+    return case
+
+
+@pytest.fixture(scope="module")
+def settled_drag(tmp_path_factory):
+    return drag_by_hand(slow_channel(tmp_path_factory.mktemp("long") / "case", 3000), SOLVE)
+
+
+def test_a_drifting_run_goes_on_until_it_is_near_the_answer(tmp_path, settled_drag):
+    case = slow_channel(tmp_path / "case", 30, OUTPUTS + "run { extend 0; }")
+    assert abs(drag_by_hand(case, SOLVE) / settled_drag - 1) > 0.05
+    (run,) = Study(case).run("reference").runs
+    assert run.state == "unconverged" and "drag has not settled" in run.reason
+    edit(case / "system/foamcgmDict", "extend 0", "extend 5")
+    (run,) = Study(case).run("reference").runs
+    assert run.state == "done" and run.extensions
+    assert (
+        abs(run.outputs["drag"] - settled_drag)
+        < 2 * run.uncertainties["drag"]
+        < 0.11 * settled_drag
+    )
+    assert Study(case).run("reference").worked_on == 0
+
+
+def test_a_function_that_writes_only_at_the_end_is_judged_too(tmp_path):
+    case = slow_channel(tmp_path, 30, OUTPUTS + "run { extend 0; }")
+    edit(case / "system/controlDict", "log no;", "log no; writeControl writeTime;")
+    assert "drag has not settled" in foamcgm(case, "run", "reference", status=1)
+
+
+def test_runs_go_on_until_they_are_surer_than_their_designs_differ(tmp_path):
+    found = {}
+    for iterations in (80, 3000):
+        settings = SHAPE.replace("0.4", "0.05") + OUTPUTS + "run { extend 9; }"
+        study = Study(slow_channel(tmp_path / str(iterations), iterations, settings))
+        study.sample(4)
+        runs = study.run(jobs=2).runs
+        assert all(bool(run.extensions) == (iterations == 80) for run in runs)
+        found[iterations] = np.array([run.outputs["drag"] for run in runs])
+    assert np.abs(found[80] - found[3000]).max() < 0.5 * found[3000].std(ddof=1)
+
+
+def test_an_unsure_run_is_left_out_and_the_rest_widen_the_interval(solved):
+    def make_unsure(pattern, uncertainty):
+        for path in solved.case.glob(f"foamcgmStudy/snapshots/train/{pattern}/run.json"):
+            record = json.loads(path.read_text()) | {"uncertainties": {"drag": uncertainty}}
+            path.write_text(json.dumps(record))
+
+    spread = np.std(solved.model().manifest.outputs["drag"].solved)
+    make_unsure("*", 0.2 * spread)
+    make_unsure("0003", 2 * spread)
+    assert (
+        "Left out of fits and optimisations, as less sure than the designs differ: train/0003 (drag)"
+        in foamcgm(solved.case, "fit", "--on", "train")
+    )
+    model = solved.model()
+    deviations = model.predict(solved.designs("test")).output_deviations["drag"]
+    assert len(model.manifest.runs) == 23 and np.allclose(deviations, 0.2 * spread, rtol=0.2)
+    make_unsure("*", 2 * spread)
+    assert "hardly surer of drag" in foamcgm(solved.case, "fit", "--on", "train")
+
+
+def test_a_vector_is_judged_by_its_worst_component_that_is_not_zero(tmp_path):
+    study = Study(channel(tmp_path, OUTPUTS))
+    log = study.run("reference").folder / "0000/log.simpleFoam"
+    text = log.read_text().replace("SIMPLE solution converged", "")
+    before, _, after = text.rpartition("Solving for Ux")
+    for component, state in (("Uz", "done"), ("Uy", "unconverged")):
+        line = f"Solving for {component}, Initial residual = 0.3, Final residual = 0.01, No Iterations 1\n"
+        log.write_text(f"{before}{line}DILUPBiCGStab:  Solving for Ux{after}")
+        shutil.rmtree(tmp_path / "foamcgmStudy/snapshots")
+        assert study.run("reference", collect_only=True).runs[0].state == state
+
+
+def starting_channel(case, end, window="window {}"):
+    channel(case, window + OUTPUTS)
+    edit(case / "system/fvSchemes", "steadyState", "Euler")
+    edit(case / "system/fvSchemes", "bounded ", "")
+    times = (
+        f"endTime {end}; deltaT 0.02; writeInterval {round(end / 0.04)}; application pimpleFoam;"
+    )
+    edit(case / "system/controlDict", "functions", f"{times} functions")
+    return case
+
+
+def test_a_transient_mean_leaves_out_the_start_up(tmp_path):
+    steady = drag_by_hand(channel(tmp_path / "steady"), SOLVE)
+    (run,) = Study(starting_channel(tmp_path / "auto", 4)).run("reference").runs
+    assert run.outputs["drag"] == pytest.approx(steady, rel=0.005)
+    (run,) = (
+        Study(starting_channel(tmp_path / "all", 4, "window { start 0; }")).run("reference").runs
+    )
+    assert run.state == "done"
+
+
+def test_a_transient_that_has_not_settled_needs_a_window_of_the_users(tmp_path):
+    case = starting_channel(tmp_path, 0.64)
+    edit(case / "constant/transportProperties", "nu 0.1", "nu 0.01")
+    edit(case / "system/controlDict", "writeInterval 16", "writeInterval 1")
+    assert "give the window a `start`" in foamcgm(case, "run", "reference", status=1)
+    edit(case / "system/foamcgmDict", "window {}", "window { start 0; }")
+    assert Study(case).run("reference", collect_only=True).ok
