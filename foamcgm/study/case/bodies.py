@@ -101,6 +101,8 @@ def written_residuals(
     worst = np.argsort(-sum(largest.values(), np.zeros(len(shapes))))[:MEASURED_ANEW]
     points = body.surface.points[basis.moving]
     moves = (points + basis.functions @ shapes[worst]) - points
+    if not moves.any():
+        return {name: float(values.max()) for name, values in largest.items()}
     as_written = ShapeBasis(basis.moving, np.hstack(list(moves)))
     each = np.eye(as_written.count).reshape(len(worst), 3, -1).mT
     return {

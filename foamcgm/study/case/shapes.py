@@ -54,7 +54,7 @@ class Shapes:
             with blaming(self.settings.places["patches"]):
                 self.patches = select_patches(self.mesh, self.settings.patches)
             with suppress(FoamcgmError, PermissionError):  # a command that solves reports it
-                ensure_survey(reference)
+                ensure_survey(reference, solving=False)
         self.boundary = restraints_of(self.mesh, self.patches)
         released = reference.workspace.settings.releases
         landmarks = [one for one in landmarks_of(reference) if holds_all or not released(one.name)]

@@ -17,6 +17,7 @@ from foamcgm.foam.inputs.trees import files_under
 from foamcgm.foam.landmarks import (
     FIELD,
     SELECTION,
+    SET,
     Landmark,
     around,
     beside,
@@ -26,6 +27,7 @@ from foamcgm.foam.landmarks import (
 )
 from foamcgm.foam.layout import MESH
 from foamcgm.foam.mesh import Mesh
+from foamcgm.foam.steps.commands import words_of
 from foamcgm.numerics.arrays import Index
 from foamcgm.study import store
 from foamcgm.study.case.other_mesh import OtherMesh, field_names
@@ -95,41 +97,60 @@ def _stored(reference: Reference) -> Survey | None:
     return reference.current.stored(SURVEY_FILE, Survey)
 
 
-def ensure_survey(reference: Reference, cold: Trial | None = None) -> None:
-    """`cold` is a trial of the case as it is, if one is at hand."""
+def ensure_survey(reference: Reference, cold: Trial | None = None, solving: bool = True) -> None:
+    """`cold` is a trial of the case as it is, if one is at hand.
+
+    Unless `solving`, only the steps before the solver are tried, which show all but the sets.
+    """
     workspace, current = reference.workspace, reference.current
-    with store.lock(workspace.folder, "survey"), ExitStack() as stack:
-        if (known := _stored(reference)) and known.settings == _settings(
-            reference, known.landmarks
-        ):
-            now = current.solve_inputs(Reads.of(known.inputs), ())
-            if not differences(known.inputs, now):
-                return
-        files = current.files
-        is_plain = current.steps == [current.solver] and not any("/sets/" in n for n in files)
-        if cold is None and can_try(workspace) and (_varying(reference, files) or not is_plain):
-            stack.enter_context(workspace.busy("Trying the solver"))
-            cold = stack.enter_context(trial(workspace, reference.with_mesh(files), current.steps))
-        if cold and not cold.has_solved:
-            return  # the proofs say why, before anything is solved
-        _survey(reference, cold)
+    with store.lock(workspace.folder, "survey"):
+        known, solving = _stored(reference), solving and can_try(workspace)
+        if known and (known.whole or not solving) and _holds(known, reference):
+            return
+        files, steps = current.files, current.steps
+        if cold and cold.has_solved:
+            return _survey(reference, cold, steps, whole=True)
+        has_sets = any("/sets/" in name for name in files)
+        if steps == [current.solver] and not (has_sets or _varying(reference, files)):
+            return _survey(reference, None, steps, whole=True)
+        named = (at for at, step in enumerate(steps) if current.solver in words_of(step))
+        before = steps[: next(named, -1)] if can_try(workspace) else []
+        # A solver that runs only on the cluster fails here.
+        for some in filter(None, [steps, before] if solving else [before]):
+            with (
+                workspace.busy("Trying the steps"),
+                trial(workspace, reference.with_mesh(files), some) as tried,
+            ):
+                if tried.has_solved:
+                    return _survey(reference, tried, some, whole=some == steps)
+        _survey(reference, None, before, whole=False)
+
+
+def _holds(known: Survey, reference: Reference) -> bool:
+    if known.settings != _settings(reference, known.landmarks):
+        return False
+    now = reference.current.solve_inputs(Reads.of(known.inputs), ())
+    return not differences(known.inputs, now)
 
 
 def _settings(reference: Reference, landmarks: Sequence[tuple[str, str]]) -> Fingerprint:
     """A parameter may move what is given by position."""
     workspace = reference.workspace
     by_position = any(kind in (FIELD, SELECTION) for kind, _ in landmarks)
-    found = workspace.settings_inputs("parameters") if by_position else {}
-    return found | {"tried": repr(can_try(workspace))}
+    return workspace.settings_inputs("parameters") if by_position else {}
 
 
-def _survey(reference: Reference, cold: Trial | None) -> None:
+def _survey(reference: Reference, cold: Trial | None, steps: list[str], whole: bool) -> None:
     current, mesh, files = reference.current, reference.mesh, reference.current.files
     reads = reads_of(current, files, [cold] if cold else [])
     states = [_levels(reference, files, reads, cold)]
-    if states[0] and can_try(reference.workspace):
-        states += _at_range_ends(reference, reads)
-    landmarks = _by_position(mesh, states) + (_sets(mesh, files, reads) if cold else [])
+    if states[0] and steps and can_try(reference.workspace):
+        states += _at_range_ends(reference, reads, steps)
+    landmarks = _by_position(mesh, states)
+    if cold and cold.solving:
+        landmarks += _sets(mesh, files, reads)
+    else:  # until the solver is tried again
+        landmarks += [landmark for landmark in landmarks_of(reference) if landmark.kind == SET]
     arrays = {"count": np.array([len(landmarks)])}
     for number, landmark in enumerate(landmarks):
         arrays |= {f"faces{number}": landmark.faces, f"cells{number}": landmark.cells}
@@ -140,6 +161,7 @@ def _survey(reference: Reference, cold: Trial | None) -> None:
     survey = Survey(
         inputs=current.solve_inputs(reads, ()),
         settings=_settings(reference, names),
+        whole=whole,
         landmarks=names,
         arrays=store.digest(data),
         filling=_filling(reference, cold) if cold else {},
@@ -151,7 +173,7 @@ def _survey(reference: Reference, cold: Trial | None) -> None:
 def _filling(reference: Reference, cold: Trial) -> dict[str, int]:
     """Of the steps before the solver whose fields are all constant in parts."""
     found: dict[str, int] = {}
-    for step in range(min(cold.solving, default=0)):
+    for step in range(min(cold.solving, default=len(reference.current.steps))):
         events = (event for event in cold.observer.events if event.call and event.call.step == step)
         written = {name: path for e in events for name, path in e.written.items() if path}
         fields = _varying(reference, CaseFiles(cold.case, written))
@@ -179,13 +201,13 @@ def _sets(mesh: Mesh, files: CaseFiles, reads: Reads) -> list[Landmark]:
     return [set_in(files.paths[name], mesh) for name in filter(None, map(files.stored_as, names))]
 
 
-def _at_range_ends(reference: Reference, reads: Reads) -> Iterator[Levels]:
+def _at_range_ends(reference: Reference, reads: Reads, steps: list[str]) -> Iterator[Levels]:
     workspace, current = reference.workspace, reference.current
     for parameter in workspace.settings.parameters.values():
         for end in (parameter.low, parameter.high):
             numbers = {parameter.slot: digits_of(end)}
             files = with_values(current.files, numbers, current.start, current.twins)
-            with trial(workspace, reference.with_mesh(files), current.steps) as tried:
+            with trial(workspace, reference.with_mesh(files), steps) as tried:
                 if tried.has_solved:
                     yield _levels(reference, files, reads, tried)
 
@@ -193,8 +215,10 @@ def _at_range_ends(reference: Reference, reads: Reads) -> Iterator[Levels]:
 def _levels(reference: Reference, files: CaseFiles, reads: Reads, tried: Trial | None) -> Levels:
     """From the fields as the solver found them, after the steps before it."""
     found, read = {}, reads.names
-    if tried:
+    if tried and tried.solving:
         read = frozenset(n for event in tried.observer.events if event.solves for n in event.read)
+    elif tried:
+        read = frozenset(files_under(tried.case, "."))
     given = CaseFiles(tried.case, {n: tried.case / n for n in read}) if tried else files
     for name, field in _varying(reference, given).items():
         if (levels := plateaus(reference.mesh, field.internal)) is not None:

@@ -117,6 +117,7 @@ class Survey:
 
     inputs: Fingerprint  # of what the steps read and look for
     settings: Fingerprint
+    whole: bool  # False while only the steps before the solver have been tried
     landmarks: list[tuple[str, str]]  # the kind and name of each
     arrays: str  # the file in frozen/files with their faces and cells
     fields: list[str]  # the files of the fields on cells that are not uniform

@@ -17,7 +17,7 @@ from foamcgm.study.runners import Runner
 from foamcgm.study.runners.disk import refuse_if_too_large
 from foamcgm.study.runs import snapshots
 from foamcgm.study.runs.cases import on_its_mesh
-from foamcgm.study.runs.continuing import tolerances_among, write_tolerances
+from foamcgm.study.runs.continuing import tolerances_among, wants_more, write_tolerances
 from foamcgm.study.runs.freezing import ensure_frozen
 from foamcgm.study.runs.starts import Start, WarmStart
 from foamcgm.study.workspace import Workspace
@@ -32,8 +32,13 @@ def run(workspace: Workspace, options: RunOptions) -> Runs:
     # An optimisation has tolerances of its own, and a part of a set does not show its spread.
     if not has_solved or design_set.request.goal or options.only or len(done) < FEWEST_RUNS:
         return runs
-    write_tolerances(workspace, design_set.name, tolerances_among(done))
-    going_on = replace(options, retry_failed=False, only=[run.id for run in done])
+    tolerances = tolerances_among(done)
+    write_tolerances(workspace, design_set.name, tolerances)
+    found = records.read_records(workspace, design_set.name)
+    unsure = [run.id for run in done if wants_more(found[int(run.id)], tolerances)]
+    if not unsure:
+        return runs
+    going_on = replace(options, retry_failed=False, redo_stale=False, only=unsure)
     again = {run.id: run for run in _run(reference, design_set, going_on).runs}
     return replace(runs, runs=[again.get(run.id, run) for run in runs.runs])
 

@@ -43,7 +43,7 @@ def morph(workspace: Workspace, options: MorphOptions) -> Morphed:
             "the case is decomposed, and the processors would keep the old shape. Remove the "
             "processor folders, morph, and then run decomposePar."
         )
-    ensure_survey(reference)
+    ensure_survey(reference, solving=False)
     writer, mesh = CaseWriter(reference, design_set), workspace.case / MESH
     points = writer.points(number)
     if writer.gate and (fault := writer.gate.judge(points).fault):

@@ -1,5 +1,7 @@
 """`check`: tries the largest morphs on the mesh, and proves that runs solve the case."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, listed, shown
@@ -11,6 +13,7 @@ from foamcgm.study.case import parameters
 from foamcgm.study.case.bodies import written_residuals
 from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.shapes import Shapes
+from foamcgm.study.case.survey import ensure_survey
 from foamcgm.study.case.trial import Trial
 from foamcgm.study.designs.sources import FfdSource
 from foamcgm.study.results.setup import Checked, ShapeCheck
@@ -30,6 +33,8 @@ def check(workspace: Workspace) -> Checked:
     values = parameters.own_values(workspace)
     shape, problems, notes, proved = None, [], [], []
     if settings.shape:
+        with suppress(FoamcgmError):  # the proofs below report it
+            ensure_survey(reference)
         shapes = Shapes(reference)
         source = FfdSource(shapes)
         picture = write_check(shapes, extreme_shapes(source))
