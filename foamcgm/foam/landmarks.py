@@ -49,7 +49,26 @@ def beside(mesh: Mesh, faces: Index) -> Index:
     return np.union1d(mesh.cells.owner[faces], mesh.cells.neighbour[faces])
 
 
-def zones_in(folder: Path, mesh: Mesh) -> Iterator[Landmark]:
+@dataclass(frozen=True)
+class Labels:
+    """A zone or a set."""
+
+    name: str
+    of: str  # cell, face or point
+    labels: Index
+
+    def landmark(self, kind: str, mesh: Mesh) -> Landmark:
+        if self.of != "cell":
+            faces = self.labels[(self.labels < len(mesh.cells.neighbour)) & (self.of == "face")]
+            cells = beside(mesh, faces)
+        else:
+            cells = self.labels[self.labels < mesh.cells.count]
+            faces = around(mesh, mask_of(cells, mesh.cells.count))
+            cells = np.union1d(cells, beside(mesh, faces))
+        return Landmark(kind, self.name, faces, cells if kind == SELECTION else cells[:0])
+
+
+def zones_in(folder: Path) -> Iterator[Labels]:
     for kind in ("cell", "face"):
         if not existing(folder / f"{kind}Zones"):
             continue
@@ -60,22 +79,14 @@ def zones_in(folder: Path, mesh: Mesh) -> Iterator[Landmark]:
             reader.at = found.end()
             with blaming(shown(file.path)):
                 labels = reader.read("label")[:, 0]
-            yield Landmark(ZONE, name.decode(errors="replace"), _faces_of(mesh, kind, labels))
+            yield Labels(name.decode(errors="replace"), kind, labels)
 
 
-def set_in(path: Path, mesh: Mesh) -> Landmark:
+def set_in(path: Path, name: str) -> Labels:
     file = open_data(path)
     with blaming(shown(path)):  # a set is text, whatever its header says
         labels = ListReader(file.body, 0, ListFormat()).read("label")[:, 0]
-    return Landmark(
-        SET, path.name.removesuffix(".gz"), _faces_of(mesh, file.kind.removesuffix("Set"), labels)
-    )
-
-
-def _faces_of(mesh: Mesh, kind: str, labels: Index) -> Index:
-    if kind == "cell":
-        return around(mesh, mask_of(labels[labels < mesh.cells.count], mesh.cells.count))
-    return labels[(labels < len(mesh.cells.neighbour)) & (kind == "face")]
+    return Labels(name, file.kind.removesuffix("Set"), labels)
 
 
 def plateaus(mesh: Mesh, values: Array) -> Index | None:
@@ -102,6 +113,7 @@ def holding(
 
     One that meets a shaped patch slides in itself if it is flat, and else pins the patch there.
     A field's surface pins nothing: where it cannot be held, the field is carried back instead.
+    A selection pins all of the patch that it touches, which would take cells out of it.
     """
     on_wall = mask_of(mesh.polygons(*shaped).vertices, len(mesh.points))
     on_wall[restraints.fixed] = False
@@ -110,8 +122,11 @@ def holding(
     for landmark in landmarks:
         points = np.unique(mesh.cells.faces.take(landmark.faces).vertices)
         guard = _points_of(mesh, landmark.cells)
-        guard = guard[~on_wall[guard]]
-        sheets = _sheets(mesh, landmark, restraints) if on_wall[points].any() else None
+        may_slide = landmark.kind != SELECTION
+        guard = guard[~on_wall[guard]] if may_slide else guard
+        sheets = (
+            _sheets(mesh, landmark, restraints) if may_slide and on_wall[points].any() else None
+        )
         if sheets:
             sheets = [replace(s, members=np.union1d(s.members, guard)) for s in sheets]
             restraints = replace(restraints, sheets=(*restraints.sheets, *sheets))

@@ -24,13 +24,19 @@ SAME_POINT = 1e-9  # of the moving part's size
 
 
 class Crossings:
-    def __init__(self, walls: Surface, moving: Index, others: Mapping[str, Index] = {}) -> None:
-        """`moving` are points of the walls. `others` has the faces of those that are not shaped."""
-        self._others = others
+    def __init__(
+        self, walls: Surface, moving: Index, others: Mapping[str, Index] = {}, reach: float = 1
+    ) -> None:
+        """`moving` are points of the walls. `others` has the faces of those that are not shaped.
+
+        Walls beyond `reach` times the moving part's size are left out, until a move needs them.
+        """
+        self._walls, self._moving, self._others = walls, moving, others
         shares = walls.to_corners[:, moving]
         corners, moves = walls.to_corners @ walls.points, shares.sum(axis=1) > 0
         self._size = float(np.linalg.norm(np.ptp(corners[moves], axis=0)))
-        near = _overlapping(corners, walls.triangles, corners[moves], self._size)
+        near = _overlapping(corners, walls.triangles, corners[moves], reach * self._size)
+        self._reach = reach * self._size if len(near) < len(walls.triangles) else np.inf
         used, triangles = renumber(walls.triangles[near], len(corners))
         # Both sides of a baffle, and the corners of an unmerged file, count as one.
         grid = np.round(corners[used] / (SAME_POINT * (self._size or 1))) + 0.0
@@ -56,6 +62,8 @@ class Crossings:
 
     def fault(self, displacement: Array) -> str | None:
         """What a displacement (moving, 3) crosses, if anything."""
+        if np.abs(displacement).max() >= self._reach:
+            return self._with_all_walls.fault(displacement)
         closing = np.sum((self._rows @ displacement) * self._towards, axis=1)
         if closing[self._first_of_planes :].max(initial=0) >= 1:
             return "the shape crosses a symmetry plane"
@@ -83,7 +91,8 @@ class Crossings:
             slopes = slopes[np.abs(slopes) @ largest >= SAFE_CLOSING]
             for shapes in blocks(len(flat), len(slopes)) if len(slopes) else ():
                 closing[shapes] = np.maximum(closing[shapes], (flat[shapes] @ slopes.T).max(axis=1))
-        doubtful = np.flatnonzero(closing >= SAFE_CLOSING).tolist()
+        farthest = (np.abs(functions).max(axis=0) @ np.abs(coefficients)).max(axis=1)
+        doubtful = np.flatnonzero((closing >= SAFE_CLOSING) | (farthest >= self._reach)).tolist()
         found = {number: self.fault(functions @ coefficients[number]) for number in doubtful}
         return {number: fault for number, fault in found.items() if fault}
 
@@ -105,6 +114,10 @@ class Crossings:
     def _slopes(self, functions: Array, part: slice) -> Array:
         """(gaps, k, 3): the share of each gap that a unit of each coefficient closes."""
         return (self._rows[part] @ functions)[:, :, None] * self._towards[part, None]
+
+    @cached_property
+    def _with_all_walls(self) -> "Crossings":
+        return Crossings(self._walls, self._moving, self._others, np.inf)
 
     @cached_property
     def _touching(self) -> Index:

@@ -30,7 +30,13 @@ from foamcgm.study.options import RunOptions
 from foamcgm.study.results import Run
 from foamcgm.study.runs import snapshots
 from foamcgm.study.runs.cases import CaseWriter, marker_of
-from foamcgm.study.runs.continuing import extend, may_continue, read_tolerances, wants_more
+from foamcgm.study.runs.continuing import (
+    ends_with_the_run,
+    extend,
+    may_continue,
+    read_tolerances,
+    wants_more,
+)
 from foamcgm.study.runs.other_case import OtherCases, as_another
 from foamcgm.study.runs.restarting import is_restartable, remaining_steps
 from foamcgm.study.runs.starts import Start
@@ -123,6 +129,12 @@ class Campaign:
         )
 
     @cached_property
+    def _is_continuable(self) -> bool:
+        if not (self.frozen and self.workspace.control.steady):
+            return False
+        return is_restartable(self.steps, self.solver) and not ends_with_the_run(self.frozen)
+
+    @cached_property
     def _tolerances(self) -> dict[str, float]:
         return read_tolerances(self.workspace, self.design_set.name)
 
@@ -194,7 +206,7 @@ class Campaign:
             marker = replace(
                 marker,
                 seconds=(marker.seconds or 0) + time.perf_counter() - started,
-                continuable=is_restartable(self.steps, self.solver),
+                continuable=self._is_continuable,
             )
             write_manifest(case / MARKER, marker)
             (case / BEGUN).unlink()

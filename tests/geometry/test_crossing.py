@@ -68,3 +68,11 @@ def test_the_two_sides_of_a_baffle_do_not_cross_each_other():
     walls = Surface(np.tile(sheet.points, (2, 1)), both)
     squeezed = -0.9 * walls.points * [1, 0, 0] + 0.1 * np.sin(walls.points[:, [1, 2, 0]])
     assert Crossings(walls, np.arange(2 * count)).fault(squeezed) is None
+
+
+def test_a_wall_far_away_is_found_too():
+    ball, far = ellipsoid(100, (1, 1, 1), (0, 0, 0)), ellipsoid(100, (1, 9, 9), (21, 0, 0))
+    faces = Polygons.regular(np.vstack([ball.triangles, far.triangles + 100]))
+    crossings = Crossings(Surface(np.vstack([ball.points, far.points]), faces), np.arange(100))
+    shifts = np.array([[[18.0, 0, 0]], [[20, 0, 0]]])
+    assert list(crossings.faults(np.ones((100, 1)), shifts)) == [1]

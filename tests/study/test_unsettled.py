@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from support.openfoam import OUTPUTS, SHAPE, channel, drag_by_hand, edit, foamcgm
+from support.openfoam import OUTPUTS, SHAPE, channel, drag_by_hand, edit, foamcgm, put
 
 from foamcgm import Study
 
@@ -120,3 +120,15 @@ def test_a_transient_that_has_not_settled_needs_a_window_of_the_users(tmp_path):
     assert "give the window a `start`" in foamcgm(case, "run", "reference", status=1)
     edit(case / "system/foamcgmDict", "window {}", "window { start 0; }")
     assert Study(case).run("reference", collect_only=True).ok
+
+
+def test_a_case_whose_source_ends_with_the_run_is_not_continued(tmp_path):
+    case = slow_channel(tmp_path, 30)
+    put(
+        case,
+        "constant/fvOptions",
+        """push { type vectorSemiImplicitSource; selectionMode all;
+        timeStart 0; duration 30; volumeMode specific; injectionRateSuSp { U ((0.1 0 0) 0); } }""",
+    )
+    (run,) = Study(case).run("reference").runs
+    assert run.state == "unconverged" and "by time 30:" in run.reason

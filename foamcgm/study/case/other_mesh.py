@@ -7,6 +7,7 @@ from pathlib import Path
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam import control
 from foamcgm.foam.carrying import onto_other
+from foamcgm.foam.dictionary import NUMBER, Dictionary
 from foamcgm.foam.fields import Field, Values, field_among, write_field
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.trees import copy_files
@@ -15,6 +16,7 @@ from foamcgm.foam.reading import TRUE
 from foamcgm.study import store
 from foamcgm.study.case.meshing import mesh_files
 from foamcgm.study.case.reference import Reference
+from foamcgm.study.settings.settings import Output
 
 OWN_MESH = "mesh"  # in the set's folder
 SPARE_POINTS = "unmorphed/points"  # beside a morphed mesh, for steps that need them
@@ -42,7 +44,12 @@ class OtherMesh(Reference):
         for name, field in onto_other(self.first.mesh, self.mesh, fields).items():
             write_field(case / name, field)
         if self.mesh.cells.count > 1.2 * self.first.mesh.cells.count:
-            control.override(case, _halved_step(control.Control.of(case)))
+            control.override(case, _halved_step(control.Control.of(case), self._averaged()))
+
+    def _averaged(self) -> set[str]:
+        """The function objects whose rows are counted."""
+        outputs = self.workspace.settings.outputs.values()
+        return {o.function for o in outputs if isinstance(o, Output) and o.average > 1}
 
 
 def field_names(files: CaseFiles, start: str) -> list[str]:
@@ -57,12 +64,26 @@ def _has_lists(field: Field) -> bool:
     return any(array.strides[0] for array in arrays if len(array) > 1)
 
 
-def _halved_step(own: control.Control) -> dict[str, object]:
+def _halved_step(own: control.Control, averaged: set[str]) -> dict[str, object]:
     """Keeps the Courant number of a transient run down, and its written times as they are."""
-    step, interval = own.number("deltaT"), own.number("writeInterval")
+    step = own.number("deltaT")
     if own.steady or step is None or own.entries.text("adjustTimeStep") in TRUE:
         return {}
-    by_steps = own.entries.text("writeControl", "timeStep") == "timeStep"
-    return {"deltaT": repr(step / 2)} | (
-        {"writeInterval": round(2 * interval)} if by_steps and interval else {}
+    functions = own.entries.section("functions") or Dictionary()
+    inner = " ".join(
+        f"{name} {{ writeControl timeStep; writeInterval {interval}; }}"
+        for name in sorted(averaged)
+        if (entries := functions.section(name)) and (interval := _doubled_interval(entries))
     )
+    changes = {
+        "deltaT": repr(step / 2),
+        "writeInterval": _doubled_interval(own.entries),
+        "functions": inner and f"{{ {inner} }}",
+    }
+    return {key: value for key, value in changes.items() if value}
+
+
+def _doubled_interval(entries: Dictionary) -> int | None:
+    interval = entries.text("writeInterval", "1") if "writeControl" in entries else "1"
+    by_steps = entries.text("writeControl", "timeStep") == "timeStep"
+    return round(2 * float(interval)) if by_steps and NUMBER.fullmatch(interval) else None

@@ -12,7 +12,7 @@ from safetensors.numpy import save
 from scipy.spatial import KDTree
 
 from foamcgm import plugins
-from foamcgm.errors import FoamcgmError, blaming, suggest
+from foamcgm.errors import FoamcgmError, blaming, listed, suggest
 from foamcgm.foam.boundary import (
     faces_by_patch,
     restraints_of,
@@ -82,7 +82,17 @@ class Shapes:
     def ffd(self) -> Ffd:
         with blaming(self.settings.places["box"]):
             box = self.settings.box or Box.around(self.surface)
-            return embed(self.surface, Lattice(box, self.settings.reach))
+            try:
+                return embed(self.surface, Lattice(box, self.settings.reach))
+            except FoamcgmError as error:
+                if len(self.surface.restraints.fixed) == len(
+                    self.boundary.among(self.mesh_points).fixed
+                ):
+                    raise
+                raise FoamcgmError(
+                    f"{error} {listed(self._held)} pins them too, unless it is named in "
+                    "morph { release (...); }."
+                ) from None
 
     def constraints(self, basis: ShapeBasis) -> dict[str, Constraint]:
         return bind_constraints(self.settings.constraints, self.surface, basis)

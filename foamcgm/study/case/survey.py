@@ -18,6 +18,7 @@ from foamcgm.foam.landmarks import (
     FIELD,
     SELECTION,
     SET,
+    ZONE,
     Landmark,
     around,
     beside,
@@ -44,12 +45,14 @@ from foamcgm.study.store.array_files import load_arrays
 from foamcgm.study.store.blobs import FILES
 from foamcgm.study.store.fingerprints import Fingerprint
 
+SETS = f"{MESH}/sets/"
 Levels = dict[tuple[str, str], Index]  # for a landmark's kind and name, a number in each cell
 
 
 def landmarks_of(reference: Reference) -> list[Landmark]:
     """As they were last surveyed."""
-    found, survey = list(zones_in(reference.folder / MESH, reference.mesh)), _stored(reference)
+    found = [zone.landmark(ZONE, reference.mesh) for zone in zones_in(reference.folder / MESH)]
+    survey = _stored(reference)
     if survey and survey.landmarks and isinstance(reference, OtherMesh):
         found += _on_other_mesh(reference, Reads.of(survey.inputs))
     elif survey:
@@ -71,7 +74,8 @@ def _on_other_mesh(other: OtherMesh, reads: Reads) -> list[Landmark]:
         if can_try(workspace):
             tried = stack.enter_context(trial(workspace, files, other.current.steps))
         states = [_levels(other, files, reads, tried)]
-        return _by_position(other.mesh, states) + _sets(other.mesh, files, reads)
+        made = _made_by_steps(other, tried) if tried else []
+        return _by_position(other.mesh, states) + _sets(other.mesh, files, reads) + made
 
 
 def placed_fields(reference: Reference) -> list[str]:
@@ -146,7 +150,7 @@ def _survey(reference: Reference, cold: Trial | None, steps: list[str], whole: b
     states = [_levels(reference, files, reads, cold)]
     if states[0] and steps and can_try(reference.workspace):
         states += _at_range_ends(reference, reads, steps)
-    landmarks = _by_position(mesh, states)
+    landmarks = _by_position(mesh, states) + (_made_by_steps(reference, cold) if cold else [])
     if cold and cold.solving:
         landmarks += _sets(mesh, files, reads)
     else:  # until the solver is tried again
@@ -189,6 +193,8 @@ def _by_position(mesh: Mesh, states: Sequence[Levels]) -> list[Landmark]:
         every = [state[key] for state in states if key in state]
         faces = np.unique(np.concatenate([around(mesh, levels) for levels in every]))
         cells = beside(mesh, faces)
+        if key[0] == SELECTION:
+            cells = np.union1d(cells, np.flatnonzero(np.any(every, axis=0)))
         if len(faces) > len(around(mesh, own)):
             swept = np.any([(levels > 0) != (own > 0) for levels in every], axis=0)
             cells = np.union1d(cells, np.flatnonzero(swept))
@@ -197,8 +203,28 @@ def _by_position(mesh: Mesh, states: Sequence[Levels]) -> list[Landmark]:
 
 
 def _sets(mesh: Mesh, files: CaseFiles, reads: Reads) -> list[Landmark]:
-    names = sorted(name for name in reads.names if name.startswith(f"{MESH}/sets/"))
-    return [set_in(files.paths[name], mesh) for name in filter(None, map(files.stored_as, names))]
+    stored = {name: files.stored_as(name) for name in sorted(reads.names) if name.startswith(SETS)}
+    return [
+        set_in(files.paths[own], Path(name).name).landmark(SET, mesh)
+        for name, own in stored.items()
+        if own
+    ]
+
+
+def _made_by_steps(reference: Reference, tried: Trial) -> list[Landmark]:
+    """Zones and sets that each run makes for itself, and so chooses by position."""
+    events = tried.observer.events
+    written = {name for event in events for name in event.written}
+    used = {name for event in events if event.solves for name in event.read}
+    made = [
+        set_in(tried.case / n, Path(n).name) for n in sorted(written & used) if n.startswith(SETS)
+    ]
+    own = {zone.name: zone.labels for zone in zones_in(reference.folder / MESH)}
+    for zone in zones_in(tried.case / MESH):
+        is_remade = f"{SETS}{zone.name}" in written
+        if is_remade or zone.name not in own or not np.array_equal(zone.labels, own[zone.name]):
+            made.append(zone)
+    return [labels.landmark(SELECTION, reference.mesh) for labels in made]
 
 
 def _at_range_ends(reference: Reference, reads: Reads, steps: list[str]) -> Iterator[Levels]:

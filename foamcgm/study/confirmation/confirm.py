@@ -1,5 +1,6 @@
 """`confirm`: solves a design and the original on a second mesh, and reports both gains."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,13 +22,14 @@ from foamcgm.study.case.survey import landmarks_of
 from foamcgm.study.confirmation import verdict
 from foamcgm.study.confirmation.second_mesh import CannotFollow, SecondMesh
 from foamcgm.study.designs.sets import Designs, DesignSet, has_own_mesh, save_set, set_folder
+from foamcgm.study.ledger import records
 from foamcgm.study.manifests import write_manifest
 from foamcgm.study.manifests.sets import Request
 from foamcgm.study.options import NO_SHAPE, ConfirmOptions, OptimizeOptions, PathLike, SolverOptions
 from foamcgm.study.results import Run
 from foamcgm.study.results.confirmation import Confirmation, Confirmations
 from foamcgm.study.results.runs import DONE
-from foamcgm.study.results.search import Optimized
+from foamcgm.study.results.search import Confirmed, Optimized
 from foamcgm.study.runs.cases import on_its_mesh
 from foamcgm.study.runs.freezing import ensure_frozen
 from foamcgm.study.search.control import control_set, solve_together
@@ -81,10 +83,25 @@ def confirm_optimization(
     goal = Goal(signs, list(map(Limit.parse, found.limits)), {}, [])
     goal.check(list(workspace.settings.outputs), [])
     confirmer = Confirmer(workspace, options, mesh)
+    for best in found.to_confirm:
+        _refuse_if_redone(workspace, found.name, best)
     values = parameters.own_values(workspace) | found.control.parameters
     made = [confirmer.against(best.design, values, goal) for best in found.to_confirm]
     write_manifest(found.folder / CONFIRMATION, Confirmations(made))
     return made
+
+
+def _refuse_if_redone(workspace: Workspace, name: str, best: Confirmed) -> None:
+    """The verdict is stored with the optimisation, so it must be about the same runs."""
+    set_name, id_ = best.design.split("/")
+    record = records.read_record(workspace, set_name, int(id_))
+    if record and record.done and not record.extensions:
+        shared = record.outputs.keys() & best.outputs.keys()
+        if not all(math.isclose(record.outputs[n], best.outputs[n], rel_tol=1e-6) for n in shared):
+            raise FoamcgmError(
+                f"{best.design} has been solved anew since '{name}' was found. Optimise again, or "
+                f"confirm the design by itself: `foamcgm confirm {best.design}`."
+            )
 
 
 class Confirmer:
@@ -138,7 +155,14 @@ class Confirmer:
             raise FoamcgmError(
                 f"'{name}' is on a second mesh already. Name the design it came from."
             )
-        return design_set, design_set.numbers([id_])[0]
+        (number,) = design_set.numbers([id_])
+        record = records.read_record(self.workspace, name, number)
+        if record and (changes := self.reference.freshness.run_changes(record)):
+            raise FoamcgmError(
+                f"the run of {design} is stale: {listed(changes)} changed since. Undo the change, "
+                f"or repeat it with `foamcgm run {name} --redo-stale` and optimise again."
+            )
+        return design_set, number
 
     def _solve(self, designs: list[str], tolerances: Mapping[str, float]) -> list[Run]:
         runs = solve_together(self.workspace, designs, self.options, tolerances)

@@ -39,7 +39,7 @@ def differences(first: Reference, second: OtherMesh) -> Iterator[str]:
             yield f"its patch '{name}' lies elsewhere"
     known = {patch.name for patch in first.mesh.patches}
     yield from (f"the study's mesh has no patch '{name}'" for name in sorted(theirs.keys() - known))
-    zones = {zone.name for zone in zones_in(second.folder / MESH, second.mesh)}
+    zones = {zone.name for zone in zones_in(second.folder / MESH)}
     for landmark in landmarks_of(first):
         is_set = landmark.kind == SET and existing(second.folder / MESH / "sets" / landmark.name)
         if landmark.kind in (ZONE, SET) and not (is_set or landmark.name in zones):

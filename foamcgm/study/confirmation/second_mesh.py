@@ -10,19 +10,21 @@ import numpy as np
 from foamcgm.errors import FoamcgmError, listed, shown
 from foamcgm.foam.boundary import select_patches, walls_of
 from foamcgm.foam.control import write_bare_system
+from foamcgm.foam.files import write_data
 from foamcgm.foam.inputs.trees import copy_files
+from foamcgm.foam.landmarks import SET, set_in
 from foamcgm.foam.layout import MESH
 from foamcgm.foam.mesh import Mesh, read_mesh, write_points
 from foamcgm.geometry.mapping.deformation import Deformation, face_sizes
 from foamcgm.geometry.surface import Surface
 from foamcgm.geometry.transfer import restrained
-from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.arrays import Array, mask_of
 from foamcgm.study.case.meshing import mesh_files, mesh_of_case
 from foamcgm.study.case.other_mesh import SPARE_POINTS, OtherMesh
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.scratch import scratch_folder
 from foamcgm.study.case.shapes import Shapes
-from foamcgm.study.case.survey import filling_steps
+from foamcgm.study.case.survey import filling_steps, landmarks_of
 from foamcgm.study.confirmation import likeness
 from foamcgm.study.confirmation.remeshing import Geometry, Remeshed, meshing_commands, remeshed
 from foamcgm.study.designs.sets import DesignSet
@@ -94,9 +96,11 @@ class SecondMesh:
                     f"--mesh: {shown(given)} is no mesh of this case's original shape: "
                     f"{listed(reasons)}."
                 )
-            if other.mesh.topology == self.reference.mesh.topology:
+            own = self.reference.mesh
+            if other.mesh.cells.count <= own.cells.count:
                 raise FoamcgmError(
-                    f"--mesh: {shown(given)} has the study's own mesh. Name a finer one."
+                    f"--mesh: {shown(given)} has {other.mesh.cells.count:,} cells, and the "
+                    f"study's mesh {own.cells.count:,}. Name a finer one."
                 )
             copy_files(mesh_files(found), folder)
 
@@ -110,15 +114,28 @@ class SecondMesh:
         return is_fine_enough and not any(likeness.differences(self.reference, other))
 
     def _refine(self, folder: Path) -> bool:
-        """Splits every cell. Sets would not follow, so they are left out."""
+        """Splits every cell. Sets would not follow, so those of cells are made anew."""
         own = mesh_files(self.reference.folder)
         with scratch_folder(self.workspace) as case, self.workspace.busy("Refining the mesh"):
             copy_files({name: path for name, path in own.items() if "/sets/" not in name}, case)
             write_bare_system(case)
             self.workspace.processes().run("refineMesh -overwrite", case, case / "log.refineMesh")
+            self._carry_sets(case)
             if serves := self._serves(case, must_be_finer=True):
                 copy_files(mesh_files(case), folder)
         return serves
+
+    def _carry_sets(self, case: Path) -> None:
+        reference, fine = self.reference, OtherMesh(self.reference, case)
+        for name in (one.name for one in landmarks_of(reference) if one.kind == SET):
+            own = set_in(reference.folder / MESH / "sets" / name, name)
+            if own.of == "cell":
+                inside = mask_of(own.labels, reference.mesh.cells.count)[:, None].astype(float)
+                cells = np.arange(fine.mesh.cells.count)
+                (share,) = reference.remap.onto(fine.mesh.cells, fine.geometry, cells, [inside])
+                text = f"({' '.join(map(str, cells[share[:, 0] > 0.5]))})"
+                (case / MESH / "sets").mkdir(exist_ok=True)
+                write_data(case / MESH / "sets" / name, "cellSet", [text.encode()], binary=False)
 
     def _remesh(self, folder: Path, original: OtherMesh) -> bool:
         for commands in meshing_commands(self.workspace):

@@ -33,7 +33,8 @@ class Change:
 
     def cell(self) -> Figure:
         error = self.uncertainty / abs(self.original) if self.original else math.nan
-        return Figure(self.relative, f"{self.relative:+.2%} +- {error:.2%}")
+        known = f" +- {error:.2%}" if self.uncertainty else ""  # a run without a history has none
+        return Figure(self.relative, f"{self.relative:+.2%}{known}")
 
 
 def doubt_of(name: str, first: Change, second: Change) -> str | None:
@@ -42,8 +43,8 @@ def doubt_of(name: str, first: Change, second: Change) -> str | None:
         return f"the change of {name} lies within the uncertainty of the runs"
     if second.difference / first.difference < SURVIVES:
         return (
-            f"{name} changes by {first.relative:+.2%} on the study's mesh, and by "
-            f"{second.relative:+.2%} on the second"
+            f"{name} changes by {first.difference:+.3g} on the study's mesh, and by "
+            f"{second.difference:+.3g} on the second"
         )
     if not second.is_sure:
         return f"on the second mesh the change of {name} lies within the uncertainty of the runs"

@@ -117,7 +117,7 @@ class Optimized(Optimization, Result):
         rows: list[list[object]] = [
             ["unmorphed", *control.parameters.values(), *control.outputs.values()]
         ]
-        for design in self.best:
+        for design in (run for run in self.best if run.design != control.design):
             outputs = (
                 Figure(value, f"{value:.5g} ({self.change(design, name):+.1%})")
                 for name, value in design.outputs.items()

@@ -1,17 +1,25 @@
 """When a steady run goes on past its endTime, and how."""
 
 import math
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from foamcgm.foam import control
+from foamcgm.foam.dictionary import NUMBER, Dictionary
+from foamcgm.foam.layout import CONTROL, in_mesh
+from foamcgm.study.case.frozen import Frozen
 from foamcgm.study.designs.sets import set_folder
+from foamcgm.study.ledger.inputs import Reads
 from foamcgm.study.manifests import read_manifest, write_manifest
 from foamcgm.study.manifests.runs import RunMarker, RunRecord
 from foamcgm.study.manifests.sets import TOLERANCES_FILE, Tolerances
 from foamcgm.study.results.settling import WORTH_CONTINUING, HasOutputs, spreads
 from foamcgm.study.runs.restarting import latest_time
 from foamcgm.study.workspace import Workspace
+
+ENDING = re.compile(r"(.*/)(duration|timeEnd|endTime|end)")
+FAR_OFF = 100  # times endTime
 
 
 def read_tolerances(workspace: Workspace, name: str) -> dict[str, float]:
@@ -41,6 +49,25 @@ def may_continue(workspace: Workspace, marker: RunMarker) -> bool:
     settings = workspace.settings
     is_steady = workspace.control.steady and settings.window is None
     return is_steady and marker.continuable and marker.extensions < settings.extensions
+
+
+def ends_with_the_run(frozen: Frozen) -> bool:
+    """Whether a source or a function stops at endTime, or so soon that a longer run would see."""
+    files = frozen.files
+    text = (files.survey(CONTROL)[0] or Dictionary()).text("endTime")
+    if not NUMBER.fullmatch(text):
+        return True
+    read = Reads.of(frozen.manifest.proof.inputs).names
+    for name in (name for name in read if name in files and not in_mesh(name)):
+        leaves = (files.survey(name)[0] or Dictionary()).leaves()
+        numbers = {key: float(value) for key, value in leaves if NUMBER.fullmatch(value)}
+        for key, value in numbers.items():
+            if (found := ENDING.fullmatch(key)) and (name, key) != (CONTROL, "endTime"):
+                starts = (numbers.get(found[1] + start, 0) for start in ("timeStart", "start"))
+                end = value + (max(starts) if found[2] == "duration" else 0)
+                if float(text) - 1 <= end < FAR_OFF * float(text):
+                    return True
+    return False
 
 
 def extend(case: Path, start: float, extensions: int) -> bool:

@@ -168,6 +168,8 @@ def _over_window(history: Array, output: Output, finds_start: bool) -> Estimate:
     # A mean may be zero, so its change is set against the size of the signal.
     size = float(np.abs(history[:, 1]).mean()) if output.statistic == "mean" else abs(whole)
     change = abs(late - early) / size if size else 0.0
+    if settled is None and finds_start and output.statistic not in ("min", "max"):
+        return Estimate(whole, change, abs(late - early) / 2, False, size)
     # What does not settle in a window that the user gave is an event, whose statistic is exact.
     if settled is None or (settled.drifts and not finds_start):
         return Estimate(whole, change)

@@ -253,3 +253,23 @@ def test_runs_of_an_earlier_format_that_bent_a_zone_are_stale(tmp_path):
     status = study.status()
     assert [one.stale for one in status.sets] == [0, 4] and status.models[0].changes
     assert study.run("train", redo_stale=True).ok and study.fit().runs == 5
+
+
+@pytest.mark.parametrize("by_a_step", [False, True])
+def test_a_wall_does_not_leave_a_box_that_ends_on_it(tmp_path, by_a_step):
+    free = SHAPE.replace("preserve (volume);", "").replace("(7 2 1)", "(9 2 1)")
+    steps = 'steps { mesh ("blockMesh"); solve ("topoSet" "simpleFoam"); }' if by_a_step else ""
+    case, box = channel(tmp_path, free + OUTPUTS + steps), "box (1.5 0 -1) (1.84 1 1);"
+    source(case, f"selectionMode geometric; selection {{ a {{ action use; source box; {box} }} }}")
+    if by_a_step:
+        put(
+            case,
+            "system/topoSetDict",
+            f"actions ({{ name a; type cellZoneSet; action new; source boxToCell; {box} }});",
+        )
+        source(case, "selectionMode cellZone; cellZone a;")
+    study = Study(case)
+    study.sample(values={f"y_{i}_{j}_0": -1 for i in range(2, 7) for j in (0, 1)})
+    run, own = (study.run(name).folder / "0000" for name in ("train", "reference"))
+    assert points_of(run)[:, 1].min() < -0.05
+    assert volumes_selected(run) == volumes_selected(own) != []

@@ -1,5 +1,7 @@
 """A gain counts only if a second mesh shows it too."""
 
+import re
+
 import numpy as np
 import pytest
 from support.openfoam import (
@@ -172,8 +174,8 @@ def test_a_surface_file_is_deformed_and_meshed_afresh(tmp_path, suffix):
     ("first", "second", "lift", "doubt"),
     [
         ((9, 0.01), (9.5, 0.01), 1, None),
-        ((9, 0.01), (9.9, 0.01), 1, "and by -1.00% on the second"),
-        ((9, 0.01), (10.5, 0.01), 1, "and by +5.00% on the second"),
+        ((9, 0.01), (9.9, 0.01), 1, "and by -0.1 on the second"),
+        ((9, 0.01), (10.5, 0.01), 1, "and by +0.5 on the second"),
         ((9, 0.6), (9, 0.01), 1, "within the uncertainty"),
         ((9, 0.01), (9, 0.6), 1, "within the uncertainty"),
         ((9, 0.01), (9, 0.01), 0.9, "misses lift >= reference"),
@@ -187,3 +189,49 @@ def test_the_verdict(first, second, lift, doubt):
         assert not established and doubt in doubts[0]
     else:
         assert established == {"drag": pytest.approx(-0.05)} and not doubts
+
+
+def test_a_stale_optimum_is_not_confirmed(solved):
+    solved.optimize(maximize="drag", n=1, no_confirm=True)
+    edit(solved.case / "constant/transportProperties", "nu 0.1", "nu 0.05")
+    with pytest.raises(FoamcgmError, match="is stale: constant/transportProperties"):
+        solved.confirm()
+
+
+def test_a_refined_mesh_has_the_set_that_a_source_reads(tmp_path):
+    case = channel(tmp_path, FREE + OUTPUTS)
+    put(
+        case,
+        "system/topoSetDict",
+        "actions ({ name a; type cellSet; action new; source boxToCell; box (3 0.5 -1) (3.5 1 1); });",
+    )
+    put(
+        case,
+        "constant/fvOptions",
+        """push { type vectorSemiImplicitSource; selectionMode cellSet; cellSet a;
+        volumeMode specific; injectionRateSuSp { U ((1 0 0) 0); } }""",
+    )
+    openfoam(case, "blockMesh && topoSet && rm system/blockMeshDict system/topoSetDict")
+    study = Study(case)
+    study.sample(values=BUMP)
+    (found,) = study.confirm("train/0").designs
+    logs = (run_of(study, run) / "log.simpleFoam" for run in ("train/0000", found.runs[1]))
+    own, fine = (
+        re.search(r"selected (\d+) cell\(s\) with volume (\S+)", log.read_text()) for log in logs
+    )
+    assert int(fine[1]) == 4 * int(own[1]) and float(fine[2]) == pytest.approx(float(own[2]))
+
+
+def test_a_halved_time_step_averages_over_the_same_time(tmp_path):
+    study = bumped(tmp_path)
+    edit(tmp_path / "system/fvSchemes", "steadyState", "Euler")
+    times = "endTime 2; deltaT 0.05; writeInterval 40; application pimpleFoam;"
+    edit(tmp_path / "system/controlDict", "functions", f"{times} functions")
+    edit(tmp_path / "system/foamcgmDict", "total_x;", "total_x; average 10;")
+    (found,) = study.confirm("train/0").designs
+    own, fine = (
+        np.loadtxt(run_of(study, run) / "postProcessing/forces/0/force.dat")
+        for run in ("train/0000", found.runs[1])
+    )
+    assert "Time = 0.025" in (run_of(study, found.runs[1]) / "log.pimpleFoam").read_text()
+    np.testing.assert_allclose(fine[:, 0], own[:, 0])
