@@ -19,7 +19,10 @@ STEPS = (
     ("predict new", lambda study: study.predict("new")),
     ("sensitivity", lambda study: study.sensitivity()),
     ("refine -n 4 -j 2", lambda study: study.refine(4, jobs=2)),
-    ("optimize --minimize I_u -n 4 -j 2", lambda s: s.optimize(minimize="I_u", n=4, jobs=2)),
+    (
+        "optimize --minimize I_u -n 4 -j 2 --no-confirm",
+        lambda s: s.optimize(minimize="I_u", n=4, jobs=2, no_confirm=True),
+    ),
     ("report", lambda study: study.report()),
     ("status", lambda study: study.status()),
     ("clean", lambda study: study.clean()),
@@ -83,7 +86,7 @@ def every_command():
                 lambda w=words, p=peak, s=typed: p.append(foamcgm(s.case, *w.split())), 1
             )
             python = seconds(lambda m=method, s=called: m(s), 1)
-            print(f"  {words:<36}{line:6.2f} s {peak[0]:6.0f} MB {python:6.2f} s", flush=True)
+            print(f"  {words:<48}{line:6.2f} s {peak[0]:6.0f} MB {python:6.2f} s", flush=True)
 
 
 def viewing():
