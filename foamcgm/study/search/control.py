@@ -57,9 +57,13 @@ def solve_together(
 
     def solve(design: str) -> Run:
         name, id_ = design.split("/")
+        known = read_tolerances(workspace, name)
         tighten(workspace, name, tolerances)
         asked = RunOptions(name, only=[id_], runner=options.runner, redo_stale=True, use_stale=True)
-        return run(workspace, asked).runs[0]
+        try:
+            return run(workspace, asked).runs[0]
+        finally:  # the set's other runs need not be as sure
+            write_tolerances(workspace, name, known)
 
     if options.jobs == 1 and options.runner == "local":
         return list(map(solve, designs))
