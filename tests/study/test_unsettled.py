@@ -8,6 +8,8 @@ import pytest
 from support.openfoam import OUTPUTS, SHAPE, channel, drag_by_hand, edit, foamcgm, put
 
 from foamcgm import Study
+from foamcgm.study.results import Run
+from foamcgm.study.runs.continuing import tolerances_among
 
 SOLVE = "cp -r 0.orig 0 && blockMesh && simpleFoam"
 
@@ -132,3 +134,11 @@ def test_a_case_whose_source_ends_with_the_run_is_not_continued(tmp_path):
     )
     (run,) = Study(case).run("reference").runs
     assert run.state == "unconverged" and "by time 30:" in run.reason
+
+
+def test_a_drift_that_all_runs_share_is_not_pursued():
+    runs = [
+        Run(str(n), "done", outputs={"drag": n, "swirl": n}, uncertainties={"drag": 2, "swirl": 70})
+        for n in range(3)
+    ]
+    assert tolerances_among(runs) == {"drag": 0.25}

@@ -2,6 +2,7 @@
 
 import math
 import re
+import statistics
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from foamcgm.study.runs.restarting import latest_time
 from foamcgm.study.workspace import Workspace
 
 ENDING = re.compile(r"(.*/)(duration|timeEnd|endTime|end)")
+SHARED = 30  # times the spread
 FAR_OFF = 100  # times endTime
 
 
@@ -35,7 +37,12 @@ def write_tolerances(workspace: Workspace, name: str, tolerances: Mapping[str, f
 
 
 def tolerances_among(runs: Collection[HasOutputs]) -> dict[str, float]:
-    return {name: WORTH_CONTINUING * spread for name, spread in spreads(runs).items()}
+    """A drift far above the spread is one that all runs share, which going on would not end."""
+    return {
+        name: WORTH_CONTINUING * spread
+        for name, spread in spreads(runs).items()
+        if statistics.median(run.uncertainties.get(name, 0) for run in runs) < SHARED * spread
+    }
 
 
 def wants_more(record: RunRecord, tolerances: Mapping[str, float]) -> bool:
