@@ -136,9 +136,14 @@ def test_a_case_whose_source_ends_with_the_run_is_not_continued(tmp_path):
     assert run.state == "unconverged" and "by time 30:" in run.reason
 
 
-def test_a_drift_that_all_runs_share_is_not_pursued():
+def test_a_slight_drift_that_all_runs_share_is_not_pursued():
     runs = [
-        Run(str(n), "done", outputs={"drag": n, "swirl": n}, uncertainties={"drag": 2, "swirl": 70})
+        Run(
+            str(n),
+            "done",
+            outputs={"drag": n, "swirl": 1e5 + n},
+            uncertainties={"drag": 2, "swirl": 70},
+        )
         for n in range(3)
     ]
     assert tolerances_among(runs) == {"drag": 0.25}

@@ -21,6 +21,7 @@ from foamcgm.study.workspace import Workspace
 
 ENDING = re.compile(r"(.*/)(duration|timeEnd|endTime|end)")
 SHARED = 30  # times the spread
+SLIGHT = 1e-3  # of the value
 FAR_OFF = 100  # times endTime
 
 
@@ -37,12 +38,14 @@ def write_tolerances(workspace: Workspace, name: str, tolerances: Mapping[str, f
 
 
 def tolerances_among(runs: Collection[HasOutputs]) -> dict[str, float]:
-    """A drift far above the spread is one that all runs share, which going on would not end."""
-    return {
-        name: WORTH_CONTINUING * spread
-        for name, spread in spreads(runs).items()
-        if statistics.median(run.uncertainties.get(name, 0) for run in runs) < SHARED * spread
-    }
+    """None for a slight drift that all runs share, as of a far field that takes ages to settle."""
+    tolerances = {}
+    for name, spread in spreads(runs).items():
+        usual = statistics.median(run.uncertainties.get(name, 0) for run in runs)
+        size = statistics.median(abs(run.outputs.get(name, 0)) for run in runs)
+        if not SHARED * spread < usual < SLIGHT * size:
+            tolerances[name] = WORTH_CONTINUING * spread
+    return tolerances
 
 
 def wants_more(record: RunRecord, tolerances: Mapping[str, float]) -> bool:
