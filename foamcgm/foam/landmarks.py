@@ -36,7 +36,11 @@ class Landmark:
     cells: Index = field(default_factory=lambda: np.empty(0, dtype=int))
 
     def __str__(self) -> str:
-        return f"{'the surface of' if self.kind == FIELD else self.kind} {self.name}"
+        return surface_label(self.name) if self.kind == FIELD else f"{self.kind} {self.name}"
+
+
+def surface_label(field_name: str) -> str:
+    return f"the surface of {field_name}"
 
 
 def around(mesh: Mesh, levels: Array | Mask | Index) -> Index:

@@ -58,10 +58,6 @@ class Projector:
             for name, constraint in self.constraints.items()
         }
 
-    def largest_residuals(self, shapes: Array) -> dict[str, float]:
-        """Over all the shapes."""
-        return {name: float(values.max()) for name, values in self.residuals(shapes).items()}
-
     def __call__(self, variables: Array) -> Array:
         """(designs, variables) -> the same, on the constraints."""
         variables, met = self.attempt(variables)

@@ -20,7 +20,7 @@ from foamcgm.foam.boundary import (
     surface_of,
     walls_of,
 )
-from foamcgm.foam.landmarks import holding, sealed_off
+from foamcgm.foam.landmarks import holding, sealed_off, surface_label
 from foamcgm.geometry.constraints import Constraint, sliding
 from foamcgm.geometry.crossing import Crossings
 from foamcgm.geometry.ffd import Ffd, embed
@@ -154,7 +154,7 @@ class Shapes:
         """The landmarks and fields that the morph would otherwise take along."""
         names = self._within_reach(basis)
         fields = (Path(name).name for name in placed_fields(self.reference))
-        return names + [f"field {name}" for name in fields if f"the surface of {name}" not in names]
+        return names + [f"field {name}" for name in fields if surface_label(name) not in names]
 
     def unmorphed_steps(self) -> set[int]:
         """Those that fill a region whose surface is held, which they do on the unmorphed mesh.
@@ -162,7 +162,7 @@ class Shapes:
         A box that ends at a wall would miss the cells that move past that place.
         """
         filling = filling_steps(self.reference).items()
-        loose = {step for name, step in filling if f"the surface of {name}" not in self._held}
+        loose = {step for name, step in filling if surface_label(name) not in self._held}
         return {step for _, step in filling} - loose
 
     def _within_reach(self, basis: ShapeBasis) -> list[str]:

@@ -114,7 +114,7 @@ def ensure_survey(reference: Reference, cold: Trial | None = None, solving: bool
         files, steps = current.files, current.steps
         if cold and cold.has_solved:
             return _survey(reference, cold, steps, whole=True)
-        has_sets = any("/sets/" in name for name in files)
+        has_sets = any(name.startswith(SETS) for name in files)
         if steps == [current.solver] and not (has_sets or _varying(reference, files)):
             return _survey(reference, None, steps, whole=True)
         named = (at for at, step in enumerate(steps) if current.solver in words_of(step))
