@@ -110,6 +110,14 @@ def plateaus(mesh: Mesh, values: Array) -> Index | None:
     return halves if np.median(steps) > LARGE_STEP * np.ptp(levels) else None
 
 
+def has_strayed(surface: Landmark, mesh: Mesh, values: Array) -> bool:
+    """Whether a field (cells, components) has a step outside the cells that are held for it."""
+    levels = plateaus(mesh, values)
+    if levels is None:
+        return False
+    return not np.isin(beside(mesh, around(mesh, levels)), surface.cells).all()
+
+
 def holding(
     mesh: Mesh, restraints: Restraints, shaped: Sequence[Patch], landmarks: Sequence[Landmark]
 ) -> tuple[Restraints, dict[str, Index]]:

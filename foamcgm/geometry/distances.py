@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from foamcgm.geometry.cells import CellGeometry, Cells
+from foamcgm.geometry.mapping.remap import outward_faces
 from foamcgm.geometry.morph import Morph
 from foamcgm.geometry.space import ShapeBasis
 from foamcgm.geometry.surface import Surface
@@ -34,7 +35,9 @@ def in_the_volume(
     sampled = np.unique(cells.owner[moving])
     if len(sampled) > MOST_CELLS:
         sampled = np.sort(np.random.default_rng(0).choice(sampled, MOST_CELLS, replace=False))
-    outward, faces = _incidence(cells, sampled)
+    outward = outward_faces(cells)[sampled]
+    faces = np.unique(outward.indices)
+    outward = outward[:, faces]
     areas, volumes = geometry.face_areas[:, faces], geometry.volumes[sampled]
     polygons = cells.faces.take(faces)
     face_mean = sparse.csr_array(
@@ -64,19 +67,6 @@ def in_the_volume(
 
 def _form(rows: Array) -> Array:
     return rows.T @ rows
-
-
-def _incidence(cells: Cells, sampled: Index) -> tuple[sparse.csr_array, Index]:
-    """(sampled, their faces): 1 where a face points out of the cell, else -1. And those faces."""
-    inner = len(cells.neighbour)
-    sides = np.concatenate([cells.owner, cells.neighbour])
-    entries = np.flatnonzero(mask_of(sampled, cells.count)[sides])
-    is_owner = entries < len(cells.owner)
-    faces, columns = np.unique(
-        np.where(is_owner, entries, entries - len(sides) + inner), return_inverse=True
-    )
-    signs, rows = np.where(is_owner, 1.0, -1.0), np.searchsorted(sampled, sides[entries])
-    return sparse.csr_array((signs, (rows, columns)), shape=(len(sampled), len(faces))), faces
 
 
 def _gradients(

@@ -29,7 +29,7 @@ from foamcgm.study.manifests.runs import RunMarker, RunRecord, Solution
 from foamcgm.study.options import RunOptions
 from foamcgm.study.results import Run
 from foamcgm.study.runs import snapshots
-from foamcgm.study.runs.cases import CaseWriter, marker_of
+from foamcgm.study.runs.cases import marker_of
 from foamcgm.study.runs.continuing import (
     ends_with_the_run,
     extend,
@@ -39,6 +39,7 @@ from foamcgm.study.runs.continuing import (
 )
 from foamcgm.study.runs.other_case import OtherCases, as_another
 from foamcgm.study.runs.restarting import is_restartable, remaining_steps
+from foamcgm.study.runs.second_mesh_cases import writer_for
 from foamcgm.study.runs.starts import Start
 from foamcgm.study.runs.steps import Stepper, on_unmorphed_points, steps_of
 
@@ -63,7 +64,7 @@ class Campaign:
         self.reference, self.design_set, self.options = reference, design_set, options
         self.starts, self.frozen, self.in_job = starts, frozen, in_job
         self.workspace, self.freshness = reference.workspace, reference.freshness
-        self.writer, self._identity = CaseWriter(reference, design_set, frozen), design_set.identity
+        self.writer, self._identity = writer_for(reference, design_set, frozen), design_set.identity
         self._marker = marker_of(reference, design_set, frozen) if frozen else None
         self.solver = frozen.manifest.solver if frozen else reference.current.solver
         self.first_steps: list[Step] = []  # that set up the initial fields
@@ -246,6 +247,8 @@ class Campaign:
         stepper.run(self.first_steps)
         self._start(number, case)
         stepper.run(self.steps, before_solver=self.writer.steer)
+        if not self.starts:
+            self.writer.check_filling(case)
 
     def _stepper(self, case: Path) -> Stepper:
         return Stepper(self.processes, case, self.solver, self.workspace.settings.time_limit)

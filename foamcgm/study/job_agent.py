@@ -37,8 +37,8 @@ def work(workspace: Workspace, name: str, key: str) -> None:
     from foamcgm.study.case.reference import Reference
     from foamcgm.study.designs.sets import DesignSet, write_outputs
     from foamcgm.study.runners.run import starts_of
-    from foamcgm.study.runs.cases import on_its_mesh
     from foamcgm.study.runs.freezing import ensure_frozen
+    from foamcgm.study.runs.second_mesh_cases import on_its_mesh
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     job = read_manifest(job_folder(workspace, name) / f"{key}.json", Job)

@@ -23,7 +23,7 @@ class Remap:
 
     def __init__(self, cells: Cells, geometry: CellGeometry) -> None:
         self._cells, self._geometry = cells, geometry
-        self._outward = _outward(cells)[:, : len(cells.neighbour)]
+        self._outward = outward_faces(cells)[:, : len(cells.neighbour)]
 
     def onto(
         self, cells: Cells, geometry: CellGeometry, wanted: Index, fields: list[Array]
@@ -31,7 +31,7 @@ class Remap:
         """Fields (source cells, components) -> (wanted cells of the target, components)."""
         values = np.hstack(fields)
         slopes = [self._slopes(column) for column in values.T]
-        outward, means = _outward(cells), np.empty((len(wanted), values.shape[1]))
+        outward, means = outward_faces(cells), np.empty((len(wanted), values.shape[1]))
         for part in blocks(len(wanted), 8):
             sides = outward[wanted[part]]
             own = np.repeat(wanted[part], np.diff(sides.indptr))
@@ -104,7 +104,7 @@ class Remap:
         return slopes * limits
 
 
-def _outward(cells: Cells) -> sparse.csr_array:
+def outward_faces(cells: Cells) -> sparse.csr_array:
     """(cells, faces): 1 where a face points out of the cell, and -1 where it points in."""
     faces, inner = np.arange(len(cells.owner)), len(cells.neighbour)
     signs = np.append(np.ones(len(faces)), -np.ones(inner))

@@ -20,7 +20,7 @@ from foamcgm.foam.boundary import (
     surface_of,
     walls_of,
 )
-from foamcgm.foam.landmarks import holding, sealed_off, surface_label
+from foamcgm.foam.landmarks import FIELD, Landmark, holding, sealed_off, surface_label
 from foamcgm.geometry.constraints import Constraint, sliding
 from foamcgm.geometry.crossing import Crossings
 from foamcgm.geometry.ffd import Ffd, embed
@@ -164,6 +164,17 @@ class Shapes:
         filling = filling_steps(self.reference).items()
         loose = {step for name, step in filling if surface_label(name) not in self._held}
         return {step for _, step in filling} - loose
+
+    @cached_property
+    def filled_while_solving(self) -> list[Landmark]:
+        """The held surfaces that are neither stored nor made by a step of their own."""
+        stored = (Path(name).name for name in placed_fields(self.reference))
+        known = {*stored, *filling_steps(self.reference)}
+        return [
+            landmark
+            for landmark in landmarks_of(self.reference)
+            if landmark.kind == FIELD and str(landmark) in self._held and landmark.name not in known
+        ]
 
     def _within_reach(self, basis: ShapeBasis) -> list[str]:
         flatten, radius = self.restraints.flatten, self.radius(basis)

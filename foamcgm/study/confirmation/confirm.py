@@ -30,8 +30,8 @@ from foamcgm.study.results import Run
 from foamcgm.study.results.confirmation import Confirmation, Confirmations
 from foamcgm.study.results.runs import DONE
 from foamcgm.study.results.search import Confirmed, Optimized
-from foamcgm.study.runs.cases import on_its_mesh
 from foamcgm.study.runs.freezing import ensure_frozen
+from foamcgm.study.runs.second_mesh_cases import on_its_mesh
 from foamcgm.study.search.control import control_set, solve_together
 from foamcgm.study.search.goal import Goal, Limit
 from foamcgm.study.search.optimize import CONFIRMATION, optimize, stored_optimizations

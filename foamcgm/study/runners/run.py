@@ -16,9 +16,9 @@ from foamcgm.study.results.settling import FEWEST_RUNS
 from foamcgm.study.runners import Runner
 from foamcgm.study.runners.disk import refuse_if_too_large
 from foamcgm.study.runs import snapshots
-from foamcgm.study.runs.cases import on_its_mesh
 from foamcgm.study.runs.continuing import tolerances_among, wants_more, write_tolerances
 from foamcgm.study.runs.freezing import ensure_frozen
+from foamcgm.study.runs.second_mesh_cases import on_its_mesh
 from foamcgm.study.runs.starts import Start, WarmStart
 from foamcgm.study.workspace import Workspace
 

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from foamcgm.errors import RunFailure
 from foamcgm.foam import control
 from foamcgm.foam.carrying import onto_morph
-from foamcgm.foam.fields import Field, field_among, write_field
+from foamcgm.foam.fields import Field, field_among, read_field, write_field
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.trees import copy_files
+from foamcgm.foam.landmarks import has_strayed
 from foamcgm.foam.layout import MESH, existing
 from foamcgm.foam.mesh import write_points
 from foamcgm.geometry.morph import Morph
@@ -17,11 +19,11 @@ from foamcgm.geometry.quality import QualityGate
 from foamcgm.numerics.arrays import Array
 from foamcgm.study.case import parameters
 from foamcgm.study.case.frozen import Frozen
-from foamcgm.study.case.other_mesh import OWN_MESH, SPARE_POINTS, OtherMesh
+from foamcgm.study.case.other_mesh import SPARE_POINTS
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.shapes import Shapes
-from foamcgm.study.case.survey import filling_steps, placed_fields
-from foamcgm.study.designs.sets import DesignSet, set_folder
+from foamcgm.study.case.survey import filling_steps, placed_fields, surfaces_of_fields
+from foamcgm.study.designs.sets import DesignSet
 from foamcgm.study.ledger.current import STEPS, with_values
 from foamcgm.study.ledger.inputs import Reads
 from foamcgm.study.manifests.runs import RunMarker
@@ -49,8 +51,7 @@ class CaseWriter:
 
     @cached_property
     def morph(self) -> Morph | None:
-        """A second mesh has the design's shape already."""
-        basis = None if isinstance(self.reference, OtherMesh) else self.design_set.designs.basis
+        basis = self.design_set.designs.basis
         return self.shapes.morph(basis) if basis else None
 
     @cached_property
@@ -60,17 +61,8 @@ class CaseWriter:
 
     @cached_property
     def unmorphed_steps(self) -> set[int]:
-        reference, basis = self.reference, self.design_set.designs.basis
-        if not (basis and filling_steps(reference)):
-            return set()
-        if isinstance(reference, OtherMesh):
-            is_a_morph = (reference.folder / SPARE_POINTS).is_file()
-            return (
-                Shapes(reference.first, self.design_set.patches).unmorphed_steps()
-                if is_a_morph
-                else set()
-            )
-        return self.shapes.unmorphed_steps()
+        is_needed = self.design_set.designs.basis and filling_steps(self.reference)
+        return self.shapes.unmorphed_steps() if is_needed else set()
 
     def points(self, number: int) -> Array:
         points = self.reference.mesh.points
@@ -96,18 +88,32 @@ class CaseWriter:
         files = self.files_at(self.design_set.varied_values(number))
         files.write(folder)
         write_carried(self.carried(files, points), folder)
-        core = self.reference.core
-        if isinstance(self.reference, OtherMesh):
-            self.reference.adapt(files, folder)
-        # OpenFOAM and NumPy may differ in a point's last bit, which a solver can amplify.
-        elif points is self.reference.mesh.points:
-            copy_files(core, folder)
-        else:
-            copy_files({name: path for name, path in core.items() if "/points" not in name}, folder)
-            write_points(folder / MESH, points)
-            if self.unmorphed_steps:
-                write_points((folder / SPARE_POINTS).parent, self.reference.mesh.points)
+        self._write_mesh(folder, files, points)
         (folder / "case.foam").touch()
+
+    def _write_mesh(self, folder: Path, files: CaseFiles, points: Array) -> None:
+        core = self.reference.core
+        # OpenFOAM and NumPy may differ in a point's last bit, which a solver can amplify.
+        if points is self.reference.mesh.points:
+            return copy_files(core, folder)
+        copy_files({name: path for name, path in core.items() if "/points" not in name}, folder)
+        write_points(folder / MESH, points)
+        if self.unmorphed_steps:
+            write_points((folder / SPARE_POINTS).parent, self.reference.mesh.points)
+
+    def check_filling(self, case: Path) -> None:
+        """A step that also solves fills on the morphed mesh, where its box may miss cells."""
+        if not (self.design_set.designs.basis and surfaces_of_fields(self.reference)):
+            return
+        mesh = self.reference.mesh
+        for landmark in self.shapes.filled_while_solving:
+            path = existing(case / self.start / landmark.name)
+            if path and has_strayed(landmark, mesh, read_field(path, mesh).internal):
+                raise RunFailure(
+                    "rejected",
+                    f"on the morphed mesh, {landmark} is in another place. Make what fills that "
+                    "field a step of its own, before the one that solves.",
+                )
 
     def carried(self, files: CaseFiles, points: Array) -> dict[str, Field]:
         """The fields among the files that need other values to keep their place in space."""
@@ -167,13 +173,6 @@ def at_every_step(functions: Sequence[str]) -> dict[str, object]:
     """Entries of controlDict that make these function objects write a row at each step."""
     entries = " ".join(f"{name} {{ {EVERY_STEP} }}" for name in functions)
     return {"functions": f"{{ {entries} }}"} if functions else {}
-
-
-def on_its_mesh(reference: Reference, design_set: DesignSet) -> Reference:
-    """The mesh that the set is solved on."""
-    if not design_set.request.mesh:
-        return reference
-    return OtherMesh(reference, set_folder(reference.workspace, design_set.name) / OWN_MESH)
 
 
 def marker_of(reference: Reference, design_set: DesignSet, frozen: Frozen) -> RunMarker:

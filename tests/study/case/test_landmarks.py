@@ -273,3 +273,30 @@ def test_a_wall_does_not_leave_a_box_that_ends_on_it(tmp_path, by_a_step):
     run, own = (study.run(name).folder / "0000" for name in ("train", "reference"))
     assert points_of(run)[:, 1].min() < -0.05
     assert volumes_selected(run) == volumes_selected(own) != []
+
+
+@pytest.mark.parametrize(
+    ("solve", "edge", "state"),
+    [
+        ('"setFields" "interFoam"', "0", "done"),
+        ('"setFields && interFoam"', "-1", "done"),
+        ('"setFields && interFoam"', "0", "rejected"),
+    ],
+)
+def test_water_reaches_a_wall_that_has_left_its_box_or_the_run_fails(tmp_path, solve, edge, state):
+    case = tank(tmp_path / "tank")
+    edit(case / "system/setFieldsDict", "box (0 0", f"box ({edge} 0")
+    box = "box { origin (-0.05 0.01 -1); size (0.1 0.5 2); }"
+    shape = f"shape {{ patches (leftWall); {box} lattice (2 6 1); amplitude (0.2 0 0); }}"
+    steps = f'steps {{ script none; mesh ("blockMesh"); solve ({solve}); }}'
+    put(case, "system/foamcgmDict", f"{shape} {steps} fields (U);")
+    study = Study(case)
+    study.sample(values={f"x_{i}_{j}_0": -1 for i in (0, 1) for j in (2, 3)})
+    runs = study.run()
+    (run,) = runs.runs
+    assert run.state == state
+    if state == "done":
+        assert points_of(runs.folder / run.id)[:, 0].min() < -0.01
+        assert fastest(runs.folder / run.id) < 0.01
+    else:
+        assert "the surface of alpha.water is in another place" in run.reason
