@@ -219,7 +219,7 @@ def test_a_smooth_initial_field_keeps_its_place_and_a_case_solved_by_hand_is_col
 
 def test_a_warm_start_leaves_the_free_surface_where_it_was(tmp_path):
     """The reference has sloshed, so its surface is not the one that the morph holds."""
-    case = tank(tmp_path / "tank")
+    case = tank(tmp_path / "tank", "0.52")
     edit(case / "system/setFieldsDict", "(1 $level 1)", "(0.15 0.3 1)")
     edit(
         case / "system/controlDict",
@@ -284,7 +284,7 @@ def test_a_wall_does_not_leave_a_box_that_ends_on_it(tmp_path, by_a_step):
     ],
 )
 def test_water_reaches_a_wall_that_has_left_its_box_or_the_run_fails(tmp_path, solve, edge, state):
-    case = tank(tmp_path / "tank")
+    case = tank(tmp_path / "tank", "0.52")
     edit(case / "system/setFieldsDict", "box (0 0", f"box ({edge} 0")
     box = "box { origin (-0.05 0.01 -1); size (0.1 0.5 2); }"
     shape = f"shape {{ patches (leftWall); {box} lattice (2 6 1); amplitude (0.2 0 0); }}"
