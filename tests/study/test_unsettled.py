@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from support.openfoam import OUTPUTS, SHAPE, channel, drag_by_hand, edit, foamcgm, put
+from support.openfoam import OUTPUTS, SHAPE, channel, drag_by_hand, edit, foamcgm, openfoam, put
 
 from foamcgm import Study
 from foamcgm.study.results import Run
@@ -147,3 +147,34 @@ def test_a_slight_drift_that_all_runs_share_is_not_pursued():
         for n in range(3)
     ]
     assert tolerances_among(runs) == {"drag": 0.25}
+
+
+def symmetric_channel(case, iterations):
+    """Its mean vertical velocity is an error that dies away."""
+    output = 'outputs { rise { function rise; column "volAverage(Uy)"; } } run { extend 0; }'
+    channel(case, SHAPE.replace("preserve (volume);", "") + output)
+    edit(case / "system/controlDict", "400", str(iterations))
+    edit(case / "system/blockMeshDict", "(1 2 1)", "(1 1 1)")
+    with (case / "system/controlDict").open("a") as control:
+        control.write("""functions {
+            parts { type components; libs (fieldFunctionObjects); field U; }
+            rise { type volFieldValue; libs (fieldFunctionObjects); operation volAverage;
+                   fields (Uy); writeFields no; regionType all; } }""")
+    return Study(case)
+
+
+def test_an_output_that_has_died_away_has_settled(tmp_path):
+    (run,) = symmetric_channel(tmp_path, 60).run("reference").runs
+    assert run.state == "done" and abs(run.outputs["rise"]) < 1e-8
+
+
+def test_an_output_that_symmetry_cancels_is_judged_by_its_size_in_other_runs(tmp_path):
+    study = symmetric_channel(tmp_path, 60)
+    solved = study.run("reference", prepare_only=True).folder / "0000"
+    openfoam(solved, "simpleFoam > log.simpleFoam")
+    (table,) = solved.glob("postProcessing/rise/0/*.dat")
+    rows = "".join(f"{step}\t{1e-8 * np.exp(-step / 30)}\n" for step in range(1, 61))
+    table.write_text(f"# Time\tvolAverage(Uy)\n{rows}")
+    assert "rise has not settled" in study.run("reference", collect_only=True).runs[0].reason
+    study.sample(3)
+    assert study.run("train").ok and study.run("reference", collect_only=True).ok

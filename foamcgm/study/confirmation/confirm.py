@@ -135,7 +135,16 @@ class Confirmer:
             runs = [f"{one.name}/0000" for one in sets]
             second = verdict.changes(*self._solve(runs, tolerances))
         except (CannotFollow, NotSolved) as error:
-            return Confirmation(design, "", [cells], [], first, {}, {}, [f"{error} {GIVE_A_MESH}"])
+            return Confirmation(
+                design,
+                "",
+                [cells],
+                [],
+                first,
+                {},
+                {},
+                [f"{str(error).removesuffix('.')}. {GIVE_A_MESH}"],
+            )
         way, both = (
             str(sets[1].request.mesh),
             [cells, on_its_mesh(self.reference, sets[1]).mesh.cells.count],

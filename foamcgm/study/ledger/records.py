@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import statistics
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,18 @@ def read_records(workspace: Workspace, name: str) -> dict[int, RunRecord]:
     folder = workspace.folder / "snapshots" / name
     ids = filter(str.isdecimal, store.folders_in(folder))
     return {int(id_): read_manifest(f"{folder}/{id_}/{RECORD}", RunRecord) for id_ in ids}
+
+
+def usual_size(freshness: Freshness, output: str) -> float:
+    """The median over the study's fresh runs, or zero."""
+    workspace = freshness.workspace
+    sizes = [
+        abs(record.outputs[output])
+        for name in store.folders_in(workspace.folder / "snapshots")
+        for record in read_records(workspace, name).values()
+        if output in record.outputs and not freshness.run_changes(record)
+    ]
+    return statistics.median(sizes or [0])
 
 
 def sets_with_results(workspace: Workspace, name: str) -> set[str]:

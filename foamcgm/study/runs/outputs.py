@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -95,8 +95,15 @@ def _at_the_end(name: str, table: TimeTable, output: Output, course: Course) -> 
         value=value,
         uncertainty=settled.uncertainty + abs(value - settled.value),
         drifts=settled.drifts and not course.converged,
-        size=max(abs(value), float(np.median(np.abs(history[known])))),
+        size=max(abs(value), _size_of(history[known])),
     )
+
+
+def _size_of(history: Array) -> float:
+    """One that swings about zero may have died away, and is then set against its peak."""
+    late, sizes = history[len(history) // 2 :], np.abs(history)
+    peak = sizes.max() if late.min() < 0 < late.max() else 0
+    return float(max(np.median(sizes), SLIGHT * peak))
 
 
 def _least_size(table: TimeTable, output: Output) -> float:
@@ -190,8 +197,12 @@ def drift(history: Array) -> float:
 
 
 def check_outputs(
-    estimates: Mapping[str, Estimate], outputs: Mapping[str, Output | Ratio], course: Course
+    estimates: Mapping[str, Estimate],
+    outputs: Mapping[str, Output | Ratio],
+    course: Course,
+    usual_size: Callable[[str], float],
 ) -> None:
+    """`usual_size` is an output's in other runs, where no symmetry may make it vanish."""
     for name, output in outputs.items():
         estimate = estimates[name]
         if not np.isfinite(estimate.value):
@@ -203,7 +214,8 @@ def check_outputs(
         if limit is not None and (estimate.drift or 0) > limit:
             reason = f"{name} still drifts by {estimate.drift:.2%}, above the limit of {limit:.2%}."
             raise RunFailure("unconverged", reason)
-        if limit is None and estimate.doubt > MOST_DOUBT:
+        is_unsettled = limit is None and estimate.doubt > MOST_DOUBT
+        if is_unsettled and (estimate.uncertainty or 0) > MOST_DOUBT * SLIGHT * usual_size(name):
             way_out = "give that output a `drift` that you accept"
             if not course.steady:
                 way_out = "give the window a `start` if the answer is not a settled flow"

@@ -1,6 +1,7 @@
 """Collects a solved case into arrays, and reads them back."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from foamcgm.foam.snapshot import flatten, layout_of
 from foamcgm.numerics.arrays import Array
 from foamcgm.study.case.other_mesh import OtherMesh
 from foamcgm.study.case.reference import Reference
+from foamcgm.study.ledger import records
 from foamcgm.study.manifests.runs import Solution
 from foamcgm.study.results.unsteady import DISPLACEMENT
 from foamcgm.study.runs.outputs import Course, check_outputs, read_histories, read_outputs
@@ -72,7 +74,7 @@ def _collect(
     finds_start = settings.window is not None and settings.window.start is None
     course = Course(written, own.steady, converged, span, finds_start)
     found = read_outputs(case, settings.outputs, course)
-    check_outputs(found, settings.outputs, course)
+    check_outputs(found, settings.outputs, course, partial(records.usual_size, reference.freshness))
     if span:
         save_arrays(read_histories(case, settings.outputs, span), into / HISTORIES)
     return Solution(
