@@ -53,7 +53,8 @@ class Workspace:
             )
         # The variables in steps are for the shell.
         path = self.case / SETTINGS
-        return parse_in(Reading(self.case, environment={}), read_text(path), path)
+        text = path.read_text("utf-8-sig", "surrogateescape")  # with any line ends
+        return parse_in(Reading(self.case, environment={}), text, path)
 
     @cached_property
     def settings(self) -> "Settings":

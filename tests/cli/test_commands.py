@@ -99,14 +99,15 @@ def test_bad_settings_name_the_place_and_the_way_out(tmp_path, old, new, expecte
     assert contents(tmp_path) == before and not list(tmp_path.glob("foamcgmStudy/designs/*"))
 
 
-def test_settings_as_people_type_them_give_the_same_designs(tmp_path):
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_settings_as_people_type_them_give_the_same_designs(tmp_path, line_end):
     clean, typed = Study(channel(tmp_path / "clean")), Study(channel(tmp_path / "typed"))
     text = (
         (SHAPE + OUTPUTS)
         .replace("(7 2 1)", "(7, 2, 1)")
         .replace("patches (floor)", 'Patches "flo.*"')
     )
-    text = "\ufeff" + text.replace("(volume)", "Volume // größe\n").replace("\n", "\r\n")
+    text = "\ufeff" + text.replace("(volume)", "Volume // größe\n").replace("\n", line_end)
     (typed.case / "system/foamcgmDict").write_bytes(text.encode())
     for study in (clean, typed):
         study.sample(3)
