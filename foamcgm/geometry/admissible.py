@@ -22,7 +22,8 @@ class Admissible:
     shapes: Array  # (shapes, functions, 3)
     constraints: Mapping[str, Constraint]
     scale: float  # of the deformations
-    largest_change: float  # of any shape from the one given
+    changes: Array  # (shapes,): of each from the one given
+    sizes: Array  # (shapes,): of each given deformation
 
 
 def admit(
@@ -45,8 +46,11 @@ def admit(
         )
     shapes, still = allowed.coefficients(variables), 0 * moves[0]
     errors = (space.basis.deform(still, s) - move for s, move in zip(shapes, moves, strict=True))
-    largest = max(np.sqrt(areas @ np.sum(error**2, axis=1) / areas.sum()) for error in errors)
-    return Admissible(allowed, shapes, constraints, scale, float(largest))
+    changes, sizes = (
+        np.sqrt([areas @ np.sum(one**2, axis=1) / areas.sum() for one in every])
+        for every in (errors, moves)
+    )
+    return Admissible(allowed, shapes, constraints, scale, changes, sizes)
 
 
 def normal_share(surface: Surface, projector: Projector) -> float:

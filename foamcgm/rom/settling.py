@@ -5,12 +5,12 @@ about one, and then its mean after the start-up is. Times are (rows,), rising bu
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from foamcgm.numerics.arrays import Array
-from foamcgm.rom.cycles import Periodicity
+from foamcgm.rom.cycles import Periodicity, find_period
 
 FEWEST_ROWS = 6
 SAMPLES = 400
@@ -19,6 +19,7 @@ SLOWEST_DECAY = 0.9  # from one stretch to the next; what decays less is taken t
 NEGLIGIBLE = 1e-5  # of the value: an oscillation below it is not worth averaging
 PRECISE = 1e-4  # of the value: a mean that needs no search for whole cycles
 BATCHES = 8
+LEAST_GROWTH = 1.3  # of an oscillation, over the last third of a history
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,52 @@ def settle(times: Array, values: Array) -> Settled:
             if not best.drifts and best.uncertainty < PRECISE * abs(best.value):
                 break
     return best
+
+
+def settle_swing(times: Array, values: Array) -> Settled:
+    """The same for the size of its oscillation: the deviation over the cycle before each time."""
+    ends, swings, length = _swings(times, values)
+    settled, late = settle(ends, swings), swings[int(0.6 * len(swings)) :: 5]
+    if abs(late[-1] - late[0]) < 0.7 * np.abs(np.diff(late)).sum():  # it wanders, and heads nowhere
+        settled = replace(settled, uncertainty=min(settled.uncertainty, float(np.ptp(late))))
+    return replace(
+        settled, start=max(min(settled.start - length, times[-1] - 3 * length), times[0])
+    )
+
+
+def is_growing(times: Array, values: Array, least: float) -> bool:
+    """Whether an oscillation above `least` grows exponentially, as an instability does at first."""
+    late = times >= times[-1] - (times[-1] - times[0]) / 3
+    if np.std(values[late]) <= least or not _oscillates(times[late], values[late]):
+        return False
+    ends, swings, _ = _swings(times, values)
+    logarithms = np.log(swings[ends >= times[late][0]] + np.finfo(float).tiny)
+    is_steady_rise = np.corrcoef(np.arange(len(logarithms)), logarithms)[0, 1] > 0.98
+    return bool(is_steady_rise and logarithms[-1] - logarithms[0] > math.log(LEAST_GROWTH))
+
+
+def chatter(values: Array) -> float:
+    """How far the last rows jump back and forth, as those of an unstable solver do. Else zero."""
+    steps = np.diff(values[-max(len(values) // 4, 24) :])
+    alternates = steps[1:] @ steps[:-1] < -0.75 * (steps @ steps)
+    return float(np.median(np.abs(steps))) if alternates else 0.0
+
+
+def lacks_cycles(times: Array, values: Array, least: float) -> bool:
+    """Whether its second half varies by more than `least`, and holds no two cycles."""
+    half = len(times) // 2
+    return bool(np.std(values[half:]) > least) and not find_period(
+        times[half:], values[half:, None]
+    )
+
+
+def _swings(times: Array, values: Array) -> tuple[Array, Array, float]:
+    """Times, the deviation over the stretch before each, and its length: a cycle, if it has any."""
+    span, half = times[-1] - times[0], len(times) // 2
+    length = find_period(times[half:], values[half:, None]) or span / 10
+    ends = np.linspace(times[0] + length, times[-1], SAMPLES // 2)
+    stretches = ends[:, None] - length * np.linspace(0, 1, 128, endpoint=False)
+    return ends, np.interp(stretches, times, values).std(axis=1), length
 
 
 def _way_to_go(times: Array, values: Array) -> float:

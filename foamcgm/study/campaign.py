@@ -111,7 +111,9 @@ class Campaign:
         if not changes and self._would_continue(number, record):
             return None
         if not record.done:
-            again = self.options.retry_failed or self.options.collect_only or changes
+            # It may have failed for an output that is no longer asked for.
+            has_changed = changes or record.collect_inputs != self.freshness.collect_inputs
+            again = self.options.retry_failed or self.options.collect_only or has_changed
             return None if again else records.as_run(number, record)
         if not changes:
             snapshot = records.snapshot_folder(self.workspace, self.design_set.name, number)

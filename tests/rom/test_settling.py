@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from foamcgm.rom.settling import settle
+from foamcgm.rom.settling import chatter, is_growing, settle, settle_swing
 
 TIMES = np.arange(2000.0)
 
@@ -37,3 +37,27 @@ def test_the_uncertainty_of_a_noisy_mean_is_its_standard_error(memory):
         settled = settle(TIMES, 1 + 3 * np.exp(-TIMES / 60) + 0.05 * noise)
         misses.append((settled.value - 1) / settled.uncertainty)
     assert 0.4 < np.sqrt(np.mean(np.square(misses))) < 1.6
+
+
+def shedding(end):
+    """Stuart and Landau's oscillator, which saturates at the amplitude 1 by about time 130."""
+    times = np.linspace(0, end, 10 * end)
+    return times, np.sin(times) / np.sqrt(1 + 1e4 * np.exp(-0.1 * times))
+
+
+@pytest.mark.parametrize("end", [40, 60, 80, 100, 120, 150, 200, 300])
+def test_the_uncertainty_of_a_growing_oscillation_is_large_until_it_is_near_its_end(end):
+    swing = settle_swing(*shedding(end))
+    is_near = swing.value > 0.98 / np.sqrt(2)
+    assert is_near == (end >= 150) == (swing.uncertainty < 0.05 * swing.value)
+    assert end == 120 or is_growing(*shedding(end), least=1e-3) == (end <= 100)
+
+
+def test_neither_noise_nor_beats_are_taken_for_an_instability():
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        noise = lfilter([1], [1, -rng.uniform(0, 0.98)], rng.normal(size=len(TIMES)))
+        beats = np.sin(TIMES / 10) + rng.uniform(0, 1) * np.sin(TIMES / rng.uniform(5, 9))
+        for values in (noise, beats):
+            assert not is_growing(TIMES, values, least=1e-3) and not chatter(values)
+    assert chatter(1 + np.sin(2.7 * TIMES)) > 1

@@ -178,3 +178,27 @@ def test_an_output_that_symmetry_cancels_is_judged_by_its_size_in_other_runs(tmp
     assert "rise has not settled" in study.run("reference", collect_only=True).runs[0].reason
     study.sample(3)
     assert study.run("train").ok and study.run("reference", collect_only=True).ok
+
+
+def test_a_history_that_is_of_no_use_fails_its_run_until_its_output_is_dropped(tmp_path):
+    outputs = """outputs { drag { function forces; column total_x; }
+        sway { function made; column y; statistic mean; } }"""
+    case = starting_channel(tmp_path, 4)
+    put(case, "system/foamcgmDict", "window {} run { prove no; }" + outputs)
+    edit(case / "system/controlDict", "writeInterval 100", "writeInterval 10")
+    solved = Study(case).run("reference", prepare_only=True).folder / "0000"
+    openfoam(solved, "pimpleFoam > log.pimpleFoam")
+    (solved / "postProcessing/made/0").mkdir(parents=True)
+    times = np.linspace(0, 4, 401)
+
+    def collected(values):
+        table = solved / "postProcessing/made/0/made.dat"
+        np.savetxt(table, np.column_stack([times, values]), header="Time\ty", delimiter="\t")
+        return Study(case).run("reference", collect_only=True).runs[0]
+
+    assert "swings more and more" in collected(1 + 1e-3 * np.exp(times) * np.sin(30 * times)).reason
+    assert "back and forth" in collected(0.1 + np.sin(290 * times)).reason
+    edit(case / "system/foamcgmDict", "mean", "frequency")
+    assert "under two cycles" in collected(np.sin(3 * times)).reason
+    put(case, "system/foamcgmDict", "window {} run { prove no; }" + OUTPUTS)
+    assert Study(case).run("reference").ok

@@ -26,6 +26,7 @@ from foamcgm.study.options import SurfaceOptions
 from foamcgm.study.workspace import SETTINGS, Caseless, Workspace
 
 TRIAL_SAMPLES, SAMPLES = 5_000, 200_000
+MOST_CHANGE = 0.9  # of a shape's deformation
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,20 @@ class Examples:
     sets: dict[str, str] = field(default_factory=dict)
     files: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    erased: list[int] = field(default_factory=list)  # next to nothing is left of these
 
     @property
     def count(self) -> int:
         return len(self.shapes)
+
+    def refuse_erased(self) -> None:
+        """A generator can do without them, but a design would answer for another shape."""
+        if self.erased:
+            raise FoamcgmError(
+                f"next to nothing is left of {listed(self.files[at] for at in self.erased)} once "
+                "it keeps the constraints and the neighbouring patches. Give surfaces that nearly "
+                "keep them, or drop a constraint."
+            )
 
 
 @dataclass(frozen=True)
@@ -124,11 +135,18 @@ def _lattice_space(body: Shapes, bases: Sequence[ShapeBasis]) -> ShapeSpace | No
 def _constrained(body: Body, moves: Array, identity: str) -> Examples:
     admitted = admit(body.surface, moves, body.constraints)
     note = (
-        f"To fit its constraints, no shape moved by more than {admitted.largest_change:.2g}; the "
+        f"To fit its constraints, no shape moved by more than {admitted.changes.max():.2g}; the "
         f"deformations are about {admitted.scale:.2g} (both root mean squares)."
     )
+    is_erased = admitted.changes > np.maximum(MOST_CHANGE * admitted.sizes, admitted.scale / 4)
     return Examples(
-        body, admitted.space, admitted.shapes, admitted.constraints, identity, notes=[note]
+        body,
+        admitted.space,
+        admitted.shapes,
+        admitted.constraints,
+        identity,
+        notes=[note],
+        erased=np.flatnonzero(is_erased).tolist(),
     )
 
 

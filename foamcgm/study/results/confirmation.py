@@ -8,6 +8,7 @@ from foamcgm.report.blocks import Blocks, Figure, Table, Text
 from foamcgm.study.results import Result
 
 SURE = 2  # times the runs' uncertainty
+FROM_ZERO = 100  # times the original
 SURVIVES = 1 / 3  # of the change on the study's own mesh
 
 
@@ -31,8 +32,15 @@ class Change:
     def is_sure(self) -> bool:
         return abs(self.difference) > max(SURE * self.uncertainty, 1e-9 * abs(self.original))
 
+    @property
+    def is_from_zero(self) -> bool:
+        """Whether a percentage would mean nothing."""
+        return abs(self.difference) >= FROM_ZERO * abs(self.original)
+
     def cell(self) -> Figure:
-        error = self.uncertainty / abs(self.original) if self.original else math.nan
+        if self.is_from_zero:
+            return Figure(self.relative, f"{self.difference:+.3g} +- {self.uncertainty:.1g}")
+        error = self.uncertainty / abs(self.original)
         known = f" +- {error:.2%}" if self.uncertainty else ""  # a run without a history has none
         return Figure(self.relative, f"{self.relative:+.2%}{known}")
 
@@ -78,9 +86,15 @@ class Confirmation:
             yield Table(f"Confirmation of {self.design}", header, rows)
         yield from map(Text, self.verdict())
 
+    def _established(self, name: str) -> str:
+        both = self.first[name], self.second[name]
+        if any(change.is_from_zero for change in both):
+            return f"{min((change.difference for change in both), key=abs):+.3g} from nearly zero"
+        return f"{self.established[name]:+.2%}"
+
     def verdict(self) -> Iterator[str]:
         if self.established:
-            each = ", ".join(f"{name} {change:+.2%}" for name, change in self.established.items())
+            each = ", ".join(f"{name} {self._established(name)}" for name in self.established)
             yield f"Established on both meshes: {each}."
         for doubt in self.doubts:
             yield f"Not established: {doubt.rstrip('.')}."

@@ -12,14 +12,24 @@ from foamcgm.errors import FoamcgmError, RunFailure, Unsettled
 from foamcgm.foam.tables import NO_VALUE, TimeTable
 from foamcgm.numerics.arrays import Array
 from foamcgm.rom.cycles import statistic_of
-from foamcgm.rom.settling import FEWEST_ROWS, settle
+from foamcgm.rom.settling import (
+    FEWEST_ROWS,
+    chatter,
+    is_growing,
+    lacks_cycles,
+    settle,
+    settle_swing,
+)
 from foamcgm.study.runs.output_tables import Tables, is_of_the_end
 from foamcgm.study.settings.settings import Output, Ratio
 
 DRIFT_SHARE = 0.1  # of the history, where an output is not averaged
 MOST_DOUBT = 0.05  # of an output's size: how far it may still have to go
 SLIGHT = 0.01
+FAINT = 1e-3  # of an output's size: an oscillation that is not looked into
 FEWEST_STEPS = 25  # of a transient run; fewer cannot tell the start-up from the rest
+FREQUENCY_SHIFT = 0.25  # over that of the amplitude; about so for shedding behind a cylinder
+GIVE_A_START = "give the window a `start` if the answer is not a settled flow"
 
 Span = tuple[float, float]
 
@@ -33,6 +43,7 @@ class Estimate:
     uncertainty: float | None = None
     drifts: bool = False  # whether a longer run would give another value
     size: float = 0.0  # what its uncertainty is set against
+    flaw: str = ""  # why its history is of no use
 
     @property
     def doubt(self) -> float:
@@ -64,6 +75,8 @@ def read_outputs(
         if course.span and output.statistic != "last":
             history = _within(name, table, output, course.span)
             estimate = _over_window(history, output, course.finds_start)
+            if output.statistic not in ("min", "max") and not course.steady:
+                estimate = replace(estimate, flaw=_flaw(table, output, history, course.finds_start))
         else:
             estimate = _at_the_end(name, table, output, course)
         if estimate.uncertainty is not None:
@@ -108,14 +121,18 @@ def _size_of(history: Array) -> float:
 
 def _least_size(table: TimeTable, output: Output) -> float:
     """A side force may be nothing but noise, beside the other parts of its vector."""
+    sizes = np.abs([table.column(name, -1)[0] for name in _parts(table, output)])
+    return SLIGHT * abs(output.scale) * float(sizes[sizes < NO_VALUE].max(initial=0))
+
+
+def _parts(table: TimeTable, output: Output) -> list[str]:
+    """The columns of its vector, or all force coefficients."""
     stem = re.sub("_[xyz]$", "_", output.column)
-    others = [
+    return [
         name
         for name in table.columns
         if "Cd" in table.columns or (stem.endswith("_") and name[:-1] == stem)
     ]
-    sizes = np.abs([table.column(name, -1)[0] for name in others])
-    return SLIGHT * abs(output.scale) * float(sizes[sizes < NO_VALUE].max(initial=0))
 
 
 def _ratio(over: Estimate, under: Estimate) -> Estimate:
@@ -159,13 +176,9 @@ def _over_window(history: Array, output: Output, finds_start: bool) -> Estimate:
     """The drift is the change of the statistic from one half of the window to the other."""
     if not np.isfinite(history).all():
         return Estimate(np.nan, 0.0)
-    settled, level = None, float(np.median(np.abs(history[:, 1])))
+    (times, values), settled = history.T, None
     if output.statistic not in ("min", "max") and len(history) >= FEWEST_STEPS:
-        times, values = history.T
-        settled = settle(times, values)
-        if output.statistic != "mean":  # the oscillation itself must have settled too
-            swing = settle(times, np.abs(values - settled.value))
-            settled = replace(swing, start=max(swing.start, settled.start))
+        settled = (settle if output.statistic == "mean" else settle_swing)(times, values)
         if finds_start:
             history = history[times >= settled.start]
     whole = statistic_of(output.statistic, *history.T)
@@ -180,13 +193,41 @@ def _over_window(history: Array, output: Output, finds_start: bool) -> Estimate:
     # What does not settle in a window that the user gave is an event, whose statistic is exact.
     if settled is None or (settled.drifts and not finds_start):
         return Estimate(whole, change)
+    level, high = map(float, np.quantile(np.abs(values), [0.5, 0.9]))
     if output.statistic == "mean":
         value = settled.value if finds_start else whole
         return Estimate(value, change, settled.uncertainty, settled.drifts, max(size, level))
+    deviation = float(history[:, 1].std())
+    missed = settled.uncertainty + settled.drifts * abs(deviation - settled.value)
     if output.statistic == "frequency":
-        return Estimate(whole, change, abs(late - early) / 2)
-    uncertainty = max(abs(late - early) / 2, settled.uncertainty)
-    return Estimate(whole, change, uncertainty, settled.drifts, max(size, level))
+        shift = FREQUENCY_SHIFT * whole * min(missed / deviation, 1) if deviation else 0.0
+        uncertainty = max(abs(late - early) / 2 if early and late else 0.0, shift)
+        return Estimate(whole, change, uncertainty, settled.drifts, whole)
+    uncertainty = max(abs(late - early) / 2, whole * missed / deviation if deviation else 0.0)
+    return Estimate(whole, change, uncertainty, settled.drifts, max(size, SLIGHT * high))
+
+
+def _flaw(table: TimeTable, output: Output, history: Array, finds_start: bool) -> str:
+    """What no mean can mend. Lift may show an instability while drag still lies on its plateau."""
+    times, values = history.T
+    if len(history) < FEWEST_STEPS or not np.isfinite(values).all():
+        return ""
+    size = max(float(np.median(np.abs(values))), _least_size(table, output) / SLIGHT)
+    if (jump := chatter(values)) > size / 2:
+        return f"jumps back and forth by {jump:.2g} from row to row. Lower the time step"
+    if not finds_start:
+        return ""
+    if output.statistic != "mean" and lacks_cycles(times, values, FAINT * size):
+        return (
+            f"has under two cycles in the second half of the run. Raise endTime, or {GIVE_A_START}"
+        )
+    for column in dict.fromkeys([output.column, *_parts(table, output)]):
+        part = _within("", table, replace(output, column=column), (times[0], times[-1]))
+        if is_growing(part[:, 0], part[:, 1], FAINT * size):
+            return (
+                f"has not settled: {column} swings more and more. Raise endTime, or {GIVE_A_START}"
+            )
+    return ""
 
 
 def drift(history: Array) -> float:
@@ -214,11 +255,13 @@ def check_outputs(
         if limit is not None and (estimate.drift or 0) > limit:
             reason = f"{name} still drifts by {estimate.drift:.2%}, above the limit of {limit:.2%}."
             raise RunFailure("unconverged", reason)
+        if limit is None and estimate.flaw:
+            raise RunFailure("unconverged", f"{name} {estimate.flaw}.")
         is_unsettled = limit is None and estimate.doubt > MOST_DOUBT
         if is_unsettled and (estimate.uncertainty or 0) > MOST_DOUBT * SLIGHT * usual_size(name):
             way_out = "give that output a `drift` that you accept"
             if not course.steady:
-                way_out = "give the window a `start` if the answer is not a settled flow"
+                way_out = GIVE_A_START
             raise Unsettled(
                 f"{name} has not settled by time {course.end:g}: it is {estimate.value:.4g}, and "
                 f"may yet move by {estimate.uncertainty:.2g}. Raise endTime, or {way_out}."

@@ -23,7 +23,7 @@ from foamcgm import FoamcgmError, Study
 from foamcgm.foam.mesh import read_mesh
 from foamcgm.foam.surfaces import write_surface
 from foamcgm.study.confirmation.verdict import judge
-from foamcgm.study.results.confirmation import Change
+from foamcgm.study.results.confirmation import Change, Confirmation
 from foamcgm.study.search.goal import Goal, Limit
 
 BUMP = {f"y_{i}_{j}_0": 0.6 for i in (2, 3, 4) for j in (0, 1)}
@@ -235,3 +235,9 @@ def test_a_halved_time_step_averages_over_the_same_time(tmp_path):
     )
     assert "Time = 0.025" in (run_of(study, found.runs[1]) / "log.pimpleFoam").read_text()
     np.testing.assert_allclose(fine[:, 0], own[:, 0])
+
+
+def test_a_change_from_nearly_zero_is_not_given_in_percent():
+    first, second = {"side": Change(1e-9, 0.5, 0.01)}, {"side": Change(-2e-8, 0.4, 0.01)}
+    found = Confirmation("a/0000", "", [1, 2], [], first, second, *judge(first, second, None))
+    assert list(found.verdict()) == ["Established on both meshes: side +0.4 from nearly zero."]

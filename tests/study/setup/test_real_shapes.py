@@ -119,3 +119,15 @@ def test_the_residual_is_that_of_the_points_as_they_are_written(tmp_path):
     floor = mesh.points[mesh.patch_points(next(p for p in mesh.patches if p.name == "floor")), 1]
     exact = abs(sum(map(Fraction, floor)) / len(floor) - 100000) / np.hypot(4, 0.1)
     assert printed == pytest.approx(exact, rel=0.01) and exact > 1e-15
+
+
+def test_a_given_surface_that_the_constraints_would_erase_is_refused(tmp_path):
+    free = SHAPE.replace("preserve (volume);", "")
+    study = Study(channel(tmp_path, free + OUTPUTS))
+    for name, height in (("flat", 0), ("bump", 0.5)):
+        study.sample(values={"y_3_0_0": height, "y_3_1_0": height}, name=name, export="stl")
+        (tmp_path / "cad").mkdir(exist_ok=True)
+        (tmp_path / f"foamcgmStudy/designs/{name}/0000.stl").rename(tmp_path / f"cad/{name}.stl")
+    put(tmp_path, "system/foamcgmDict", SHAPE + OUTPUTS)
+    with pytest.raises(FoamcgmError, match=r"next to nothing is left of bump\.stl"):
+        study.sample(surfaces=tmp_path / "cad", name="given")
