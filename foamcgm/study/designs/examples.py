@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ from foamcgm.study.options import SurfaceOptions
 from foamcgm.study.workspace import SETTINGS, Caseless, Workspace
 
 TRIAL_SAMPLES, SAMPLES = 5_000, 200_000
-MOST_CHANGE = 0.9  # of a shape's deformation
+MUCH, NEARLY_ALL = 0.5, 0.9  # of a shape's deformation
 
 
 @dataclass(frozen=True)
@@ -39,20 +40,10 @@ class Examples:
     sets: dict[str, str] = field(default_factory=dict)
     files: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    erased: list[int] = field(default_factory=list)  # next to nothing is left of these
 
     @property
     def count(self) -> int:
         return len(self.shapes)
-
-    def refuse_erased(self) -> None:
-        """A generator can do without them, but a design would answer for another shape."""
-        if self.erased:
-            raise FoamcgmError(
-                f"next to nothing is left of {listed(self.files[at] for at in self.erased)} once "
-                "it keeps the constraints and the neighbouring patches. Give surfaces that nearly "
-                "keep them, or drop a constraint."
-            )
 
 
 @dataclass(frozen=True)
@@ -120,8 +111,9 @@ def from_surfaces(workspace: Workspace, options: SurfaceOptions) -> Examples:
         solids = first.solids or {"surface": np.arange(len(first.surface.faces))}
         body: Body = patches or LooseSurface(first.surface, solids, list(preserve))
         identity = store.digest(repr([given.digest, list(preserve), bool(reference)]))
-        examples = _constrained(body, moves, identity)
-    return replace(examples, files=[f.name for f in given.files], notes=[note, *examples.notes])
+        names = [file.name for file in given.files]
+        examples = _constrained(body, moves, identity, names)
+    return replace(examples, files=names, notes=[note, *examples.notes])
 
 
 def _lattice_space(body: Shapes, bases: Sequence[ShapeBasis]) -> ShapeSpace | None:
@@ -132,21 +124,23 @@ def _lattice_space(body: Shapes, bases: Sequence[ShapeBasis]) -> ShapeSpace | No
     return None
 
 
-def _constrained(body: Body, moves: Array, identity: str) -> Examples:
+def _constrained(body: Body, moves: Array, identity: str, names: Sequence[str] = ()) -> Examples:
     admitted = admit(body.surface, moves, body.constraints)
-    note = (
-        f"To fit its constraints, no shape moved by more than {admitted.changes.max():.2g}; the "
+    changes, sizes = admitted.changes, admitted.sizes
+    if np.linalg.norm(changes) > NEARLY_ALL * np.linalg.norm(sizes):
+        raise FoamcgmError(
+            "next to nothing is left of the shapes once they keep the constraints and the "
+            "neighbouring patches. Give some that nearly keep them, or drop a constraint."
+        )
+    notes = [
+        f"To fit its constraints, no shape moved by more than {changes.max():.2g}; the "
         f"deformations are about {admitted.scale:.2g} (both root mean squares)."
-    )
-    is_erased = admitted.changes > np.maximum(MOST_CHANGE * admitted.sizes, admitted.scale / 4)
+    ]
+    is_changed = changes > np.maximum(MUCH * sizes, admitted.scale / 4)
+    if changed := list(compress(names, is_changed)):
+        notes.append(f"That is over half the deformation of {listed(changed)}: look at them.")
     return Examples(
-        body,
-        admitted.space,
-        admitted.shapes,
-        admitted.constraints,
-        identity,
-        notes=[note],
-        erased=np.flatnonzero(is_erased).tolist(),
+        body, admitted.space, admitted.shapes, admitted.constraints, identity, notes=notes
     )
 
 

@@ -60,7 +60,6 @@ def sample(workspace: Workspace, options: SampleOptions) -> Sampled:
         from foamcgm.study.designs.examples import from_surfaces  # meshio is slow to import
 
         examples = from_surfaces(workspace, options)
-        examples.refuse_erased()
         count = count or examples.count
     source, body, notes = _source(workspace, options.origin, examples)
     if source is None and not settings.parameters and (options.origin, count) != (NO_SHAPE, 1):

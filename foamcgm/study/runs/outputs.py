@@ -1,7 +1,6 @@
-"""Outputs: from function objects' tables to one number each, and their histories."""
+"""Outputs: from function objects' tables to one number each."""
 
 import math
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,44 +10,17 @@ import numpy as np
 from foamcgm.errors import FoamcgmError, RunFailure, Unsettled
 from foamcgm.foam.tables import NO_VALUE, TimeTable
 from foamcgm.numerics.arrays import Array
-from foamcgm.rom.cycles import statistic_of
 from foamcgm.rom.settling import (
     FEWEST_ROWS,
-    chatter,
-    is_growing,
-    lacks_cycles,
     settle,
-    settle_swing,
 )
+from foamcgm.study.runs.estimates import GIVE_A_START, SLIGHT, Estimate, least_size
 from foamcgm.study.runs.output_tables import Tables, is_of_the_end
+from foamcgm.study.runs.window_outputs import Span, of_the_window
 from foamcgm.study.settings.settings import Output, Ratio
 
 DRIFT_SHARE = 0.1  # of the history, where an output is not averaged
 MOST_DOUBT = 0.05  # of an output's size: how far it may still have to go
-SLIGHT = 0.01
-FAINT = 1e-3  # of an output's size: an oscillation that is not looked into
-FEWEST_STEPS = 25  # of a transient run; fewer cannot tell the start-up from the rest
-FREQUENCY_SHIFT = 0.25  # over that of the amplitude; about so for shedding behind a cylinder
-GIVE_A_START = "give the window a `start` if the answer is not a settled flow"
-
-Span = tuple[float, float]
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """An output of one run."""
-
-    value: float
-    drift: float | None = None  # None without a history
-    uncertainty: float | None = None
-    drifts: bool = False  # whether a longer run would give another value
-    size: float = 0.0  # what its uncertainty is set against
-    flaw: str = ""  # why its history is of no use
-
-    @property
-    def doubt(self) -> float:
-        """The uncertainty over the size, if it comes of a drift."""
-        return (self.uncertainty or 0) / self.size if self.drifts and self.size else 0.0
 
 
 @dataclass(frozen=True)
@@ -73,14 +45,13 @@ def read_outputs(
             continue
         table = tables.holding(name, output)
         if course.span and output.statistic != "last":
-            history = _within(name, table, output, course.span)
-            estimate = _over_window(history, output, course.finds_start)
-            if output.statistic not in ("min", "max") and not course.steady:
-                estimate = replace(estimate, flaw=_flaw(table, output, history, course.finds_start))
+            estimate = of_the_window(
+                name, table, output, course.span, course.finds_start, course.steady
+            )
         else:
             estimate = _at_the_end(name, table, output, course)
         if estimate.uncertainty is not None:
-            estimate = replace(estimate, size=max(estimate.size, _least_size(table, output)))
+            estimate = replace(estimate, size=max(estimate.size, least_size(table, output)))
         found[name] = estimate
     return found
 
@@ -119,22 +90,6 @@ def _size_of(history: Array) -> float:
     return float(max(np.median(sizes), SLIGHT * peak))
 
 
-def _least_size(table: TimeTable, output: Output) -> float:
-    """A side force may be nothing but noise, beside the other parts of its vector."""
-    sizes = np.abs([table.column(name, -1)[0] for name in _parts(table, output)])
-    return SLIGHT * abs(output.scale) * float(sizes[sizes < NO_VALUE].max(initial=0))
-
-
-def _parts(table: TimeTable, output: Output) -> list[str]:
-    """The columns of its vector, or all force coefficients."""
-    stem = re.sub("_[xyz]$", "_", output.column)
-    return [
-        name
-        for name in table.columns
-        if "Cd" in table.columns or (stem.endswith("_") and name[:-1] == stem)
-    ]
-
-
 def _ratio(over: Estimate, under: Estimate) -> Estimate:
     if not under.value:
         return Estimate(np.nan)
@@ -144,90 +99,6 @@ def _ratio(over: Estimate, under: Estimate) -> Estimate:
     # It has no size, so it is its parts that are judged.
     uncertainty = math.hypot(over.uncertainty, value * under.uncertainty) / abs(under.value)
     return Estimate(value, None, uncertainty, over.drifts or under.drifts)
-
-
-def read_histories(
-    case: Path, outputs: Mapping[str, Output | Ratio], span: Span
-) -> dict[str, Array]:
-    """(rows, 2): times and values. A ratio or a frequency is no function of time."""
-    tables, histories = Tables(case), {}
-    for name, output in outputs.items():
-        if isinstance(output, Output) and output.statistic != "frequency":
-            history = _within(name, tables.holding(name, output), output, span)
-            if len(history) > 1 and np.isfinite(history).all():
-                histories[name] = history
-    return histories
-
-
-def _within(name: str, table: TimeTable, output: Output, span: Span) -> Array:
-    slack = 1e-5 * max(map(abs, span))  # tables and folders round their times differently
-    first = int(np.searchsorted(table.times, span[0] - slack))
-    rows = np.column_stack([table.times[first:], output.scale * table.column(output.column, first)])
-    rows = rows[rows[:, 0] <= span[1] + slack]
-    if not len(rows):
-        raise FoamcgmError(
-            f"output {name}: '{output.function}' wrote no row from time {span[0]:g} to "
-            f"{span[1]:g}. Let it write more often, or widen the window."
-        )
-    return rows[np.diff(rows[:, 0], append=np.inf) > 0]
-
-
-def _over_window(history: Array, output: Output, finds_start: bool) -> Estimate:
-    """The drift is the change of the statistic from one half of the window to the other."""
-    if not np.isfinite(history).all():
-        return Estimate(np.nan, 0.0)
-    (times, values), settled = history.T, None
-    if output.statistic not in ("min", "max") and len(history) >= FEWEST_STEPS:
-        settled = (settle if output.statistic == "mean" else settle_swing)(times, values)
-        if finds_start:
-            history = history[times >= settled.start]
-    whole = statistic_of(output.statistic, *history.T)
-    if len(history) < 4:
-        return Estimate(whole, 0.0)
-    early, late = (statistic_of(output.statistic, *half.T) for half in np.array_split(history, 2))
-    # A mean may be zero, so its change is set against the size of the signal.
-    size = float(np.abs(history[:, 1]).mean()) if output.statistic == "mean" else abs(whole)
-    change = abs(late - early) / size if size else 0.0
-    if settled is None and finds_start and output.statistic not in ("min", "max"):
-        return Estimate(whole, change, abs(late - early) / 2, False, size)
-    # What does not settle in a window that the user gave is an event, whose statistic is exact.
-    if settled is None or (settled.drifts and not finds_start):
-        return Estimate(whole, change)
-    level, high = map(float, np.quantile(np.abs(values), [0.5, 0.9]))
-    if output.statistic == "mean":
-        value = settled.value if finds_start else whole
-        return Estimate(value, change, settled.uncertainty, settled.drifts, max(size, level))
-    deviation = float(history[:, 1].std())
-    missed = settled.uncertainty + settled.drifts * abs(deviation - settled.value)
-    if output.statistic == "frequency":
-        shift = FREQUENCY_SHIFT * whole * min(missed / deviation, 1) if deviation else 0.0
-        uncertainty = max(abs(late - early) / 2 if early and late else 0.0, shift)
-        return Estimate(whole, change, uncertainty, settled.drifts, whole)
-    uncertainty = max(abs(late - early) / 2, whole * missed / deviation if deviation else 0.0)
-    return Estimate(whole, change, uncertainty, settled.drifts, max(size, SLIGHT * high))
-
-
-def _flaw(table: TimeTable, output: Output, history: Array, finds_start: bool) -> str:
-    """What no mean can mend. Lift may show an instability while drag still lies on its plateau."""
-    times, values = history.T
-    if len(history) < FEWEST_STEPS or not np.isfinite(values).all():
-        return ""
-    size = max(float(np.median(np.abs(values))), _least_size(table, output) / SLIGHT)
-    if (jump := chatter(values)) > size / 2:
-        return f"jumps back and forth by {jump:.2g} from row to row. Lower the time step"
-    if not finds_start:
-        return ""
-    if output.statistic != "mean" and lacks_cycles(times, values, FAINT * size):
-        return (
-            f"has under two cycles in the second half of the run. Raise endTime, or {GIVE_A_START}"
-        )
-    for column in dict.fromkeys([output.column, *_parts(table, output)]):
-        part = _within("", table, replace(output, column=column), (times[0], times[-1]))
-        if is_growing(part[:, 0], part[:, 1], FAINT * size):
-            return (
-                f"has not settled: {column} swings more and more. Raise endTime, or {GIVE_A_START}"
-            )
-    return ""
 
 
 def drift(history: Array) -> float:

@@ -21,7 +21,8 @@ from foamcgm.study.case.reference import Reference
 from foamcgm.study.ledger import records
 from foamcgm.study.manifests.runs import Solution
 from foamcgm.study.results.unsteady import DISPLACEMENT
-from foamcgm.study.runs.outputs import Course, check_outputs, read_histories, read_outputs
+from foamcgm.study.runs.outputs import Course, check_outputs, read_outputs
+from foamcgm.study.runs.window_outputs import read_histories
 from foamcgm.study.store.array_files import load_arrays, map_array, save_arrays
 
 HISTORIES = "histories.safetensors"  # of the outputs, over the window

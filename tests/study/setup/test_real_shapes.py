@@ -129,5 +129,5 @@ def test_a_given_surface_that_the_constraints_would_erase_is_refused(tmp_path):
         (tmp_path / "cad").mkdir(exist_ok=True)
         (tmp_path / f"foamcgmStudy/designs/{name}/0000.stl").rename(tmp_path / f"cad/{name}.stl")
     put(tmp_path, "system/foamcgmDict", SHAPE + OUTPUTS)
-    with pytest.raises(FoamcgmError, match=r"next to nothing is left of bump\.stl"):
+    with pytest.raises(FoamcgmError, match="next to nothing is left"):
         study.sample(surfaces=tmp_path / "cad", name="given")
