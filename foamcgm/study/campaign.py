@@ -126,7 +126,7 @@ class Campaign:
     def _would_continue(self, number: int, record: RunRecord) -> bool:
         return (
             not (self.options.collect_only or self.options.prepare_only)
-            and wants_more(record, self._tolerances)
+            and wants_more(record, self._tolerances, swings_too=bool(self.design_set.request.mesh))
             and may_continue(self.workspace, record)
             and (self._is_collectable(number) or self._is_current(self.run_folder(number) / BEGUN))
         )

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from support.openfoam import OUTPUTS, SHAPE, channel, drag_by_hand, edit, foamcg
 
 from foamcgm import Study
 from foamcgm.study.results import Run
-from foamcgm.study.runs.continuing import tolerances_among
+from foamcgm.study.runs.continuing import tolerances_among, wants_more
 
 SOLVE = "cp -r 0.orig 0 && blockMesh && simpleFoam"
 
@@ -202,3 +203,10 @@ def test_a_history_that_is_of_no_use_fails_its_run_until_its_output_is_dropped(t
     assert "under two cycles" in collected(np.sin(3 * times)).reason
     put(case, "system/foamcgmDict", "window {} run { prove no; }" + OUTPUTS)
     assert Study(case).run("reference").ok
+
+
+def test_a_swing_is_pursued_only_where_runs_are_few():
+    record = SimpleNamespace(unsettled=False, drifting=[], uncertainties={"drag": 0.6, "lift": 9})
+    assert not wants_more(record, {"drag": 0.1})
+    assert wants_more(record, {"drag": 0.1}, swings_too=True)
+    assert not wants_more(record, {"drag": 1}, swings_too=True)

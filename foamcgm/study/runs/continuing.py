@@ -48,9 +48,13 @@ def tolerances_among(runs: Collection[HasOutputs]) -> dict[str, float]:
     return tolerances
 
 
-def wants_more(record: RunRecord, tolerances: Mapping[str, float]) -> bool:
+def wants_more(
+    record: RunRecord, tolerances: Mapping[str, float], swings_too: bool = False
+) -> bool:
+    """A longer run mends a drift. It may mend a swing, which is worth trying where runs are few."""
+    names = record.uncertainties if swings_too else record.drifting
     return record.unsettled or any(
-        record.uncertainties[name] > tolerances.get(name, math.inf) for name in record.drifting
+        record.uncertainties[name] > tolerances.get(name, math.inf) for name in names
     )
 
 
