@@ -20,7 +20,7 @@ from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.scratch import scratch_folder
 from foamcgm.study.case.survey import landmarks_of
 from foamcgm.study.confirmation import verdict
-from foamcgm.study.confirmation.second_mesh import CannotFollow, SecondMesh
+from foamcgm.study.confirmation.second_mesh import FINER, REMESHED, CannotFollow, SecondMesh
 from foamcgm.study.designs.sets import Designs, DesignSet, has_own_mesh, save_set, set_folder
 from foamcgm.study.ledger import records
 from foamcgm.study.manifests import write_manifest
@@ -131,9 +131,13 @@ class Confirmer:
         first = verdict.changes(*self._solve(pair, tolerances))
         cells = self.reference.mesh.cells.count
         try:
-            sets = self._second_sets(design_set, number, values)
-            runs = [f"{one.name}/0000" for one in sets]
-            second = verdict.changes(*self._solve(runs, tolerances))
+            # Two meshes that were made apart differ by more than a mesh and its morph do.
+            for morphs in (False, True):
+                sets = self._second_sets(design_set, number, values, morphs)
+                runs = [f"{one.name}/0000" for one in sets]
+                second = verdict.changes(*self._solve(runs, tolerances))
+                if sets[1].request.mesh != REMESHED or not verdict.is_blind(first, second, names):
+                    break
         except (CannotFollow, NotSolved) as error:
             return Confirmation(
                 design,
@@ -188,27 +192,40 @@ class Confirmer:
         ]
 
     def _second_sets(
-        self, design_set: DesignSet, number: int, values: Mapping[str, float]
+        self, design_set: DesignSet, number: int, values: Mapping[str, float], morphs: bool
     ) -> list[DesignSet]:
-        """Of the original and of the design. Other designs use the same original."""
+        """Of the original and of the design, which is not meshed afresh if it `morphs`.
+
+        Other designs use the same original.
+        """
         workspace, maker = self.workspace, SecondMesh(self.reference, design_set, number)
-        own = parameters.own_values(workspace)
+        first = parameters.own_values(workspace) if workspace.settings.warm else values
         base = self._set(
-            [self._state(), design_set.patches, own if workspace.settings.warm else values],
-            _unmorphed(own if workspace.settings.warm else values),
+            [self._state(), design_set.patches, first],
+            _unmorphed(first),
             lambda folder: maker.of_original(folder, self.given),
         )
         original, way = on_its_mesh(self.reference, base), str(base.request.mesh)
+        way = FINER if morphs else way
         assert isinstance(original, OtherMesh)
-        start = base.name if workspace.settings.warm else None
+        # A solution that is carried to another mesh would disturb the design, and not the original.
+        start = base.name if workspace.settings.warm and way != REMESHED else None
 
         def copy(folder: Path) -> str:
             copy_files(mesh_files(original.folder), folder)
             return way
 
-        control = self._set([base.name, values], _unmorphed(values), copy, start) if start else base
+        control = base
+        if start or values != first:
+            control = self._set([base.name, values], _unmorphed(values), copy, start)
         shaped = self._set(
-            [base.name, design_set.identity, number, design_set.designs.values(number)],
+            [
+                base.name,
+                start or way,
+                design_set.identity,
+                number,
+                design_set.designs.values(number),
+            ],
             design_set.designs.take([number]),
             lambda folder: maker.of_design(folder, original, way),
             start,

@@ -1,7 +1,7 @@
 """Judges a design's changes on two meshes against what was asked of it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from foamcgm.study.results import Run
 from foamcgm.study.results.confirmation import SURE, Change, doubt_of
@@ -28,6 +28,13 @@ def claimed(first: Mapping[str, Change], goal: Goal | None) -> list[str]:
     if goal is None:
         return [name for name, change in first.items() if change.is_sure]
     return [name for name, sign in goal.signs.items() if sign * first[name].difference < 0]
+
+
+def is_blind(
+    first: Mapping[str, Change], second: Mapping[str, Change], names: Sequence[str]
+) -> bool:
+    """Whether the second runs are too unsure to show any of these changes, even in full."""
+    return all(SURE * second[name].uncertainty > abs(first[name].difference) for name in names)
 
 
 def judge(

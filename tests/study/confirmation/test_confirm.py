@@ -22,7 +22,8 @@ from support.shapes import ellipsoid
 from foamcgm import FoamcgmError, Study
 from foamcgm.foam.mesh import read_mesh
 from foamcgm.foam.surfaces import write_surface
-from foamcgm.study.confirmation.verdict import judge
+from foamcgm.study.confirmation import verdict
+from foamcgm.study.confirmation.verdict import is_blind, judge
 from foamcgm.study.results.confirmation import Change, Confirmation
 from foamcgm.study.search.goal import Goal, Limit
 
@@ -155,14 +156,16 @@ def body_in_a_channel(case, suffix):
     return case
 
 
-@pytest.mark.parametrize("suffix", [".stl", ".obj"])
-def test_a_surface_file_is_deformed_and_meshed_afresh(tmp_path, suffix):
+@pytest.mark.parametrize(("suffix", "start"), [(".stl", "cold"), (".obj", "warm")])
+def test_a_surface_file_is_deformed_and_meshed_afresh(tmp_path, suffix, start):
     study = Study(body_in_a_channel(tmp_path / "case", suffix))
+    edit(study.case / "system/foamcgmDict", "shape {", f"run {{ start {start}; }} shape {{")
     before = contents(study.case)
     study.sample(values={f"y_{i}_{j}_0": 2 * j - 1 for i in (0, 1) for j in (0, 1)})
     (found,) = study.confirm("train/0", jobs=2).designs
     assert found.way == "meshed afresh from the deformed surface" and contents(study.case) == before
     assert found.cells[1] > 2.5 * found.cells[0] and not found.doubts
+    assert len(list(study.case.glob("foamcgmStudy/runs/confirm-*"))) == 2  # both from rest
     mesh = read_mesh(run_of(study, found.runs[1]) / "constant/polyMesh")
     body = mesh.points[mesh.patch_points(next(p for p in mesh.patches if p.name == "body"))]
     radii = np.linalg.norm((body - (2, 0.5, 0)) / (0.5, 1.2 * 0.25, 0.3), axis=1)
@@ -241,3 +244,16 @@ def test_a_change_from_nearly_zero_is_not_given_in_percent():
     first, second = {"side": Change(1e-9, 0.5, 0.01)}, {"side": Change(-2e-8, 0.4, 0.01)}
     found = Confirmation("a/0000", "", [1, 2], [], first, second, *judge(first, second, None))
     assert list(found.verdict()) == ["Established on both meshes: side +0.4 from nearly zero."]
+
+
+def test_a_design_is_morphed_if_its_own_mesh_gives_no_clear_answer(tmp_path, monkeypatch):
+    first = {"drag": Change(32, 31, 0.02)}
+    assert is_blind(first, {"drag": Change(31, 30.8, 0.8)}, ["drag"])
+    assert not is_blind(first, {"drag": Change(31, 31.2, 0.1)}, ["drag"])  # a clear loss stands
+    monkeypatch.setattr(verdict, "is_blind", lambda *_: True)
+    study = Study(body_in_a_channel(tmp_path, ".stl"))
+    study.sample(values={f"y_{i}_{j}_0": 2 * j - 1 for i in (0, 1) for j in (0, 1)})
+    (found,) = study.confirm("train/0", jobs=2).designs
+    original, design = (read_mesh(run_of(study, run) / "constant/polyMesh") for run in found.runs)
+    assert found.way.endswith("and morphed") and original.topology == design.topology
+    assert found.second["drag"].relative == pytest.approx(found.first["drag"].relative, rel=0.3)
