@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 from harness import compare, reference_of, scratch, seconds, shell, template
 
+from foamcgm.foam.control import write_bare_system
 from foamcgm.foam.fields import read_field
 from foamcgm.foam.files import open_data
 from foamcgm.foam.grids import Grids
@@ -16,8 +17,8 @@ HEADER = "FoamFile { version 2.0; format ascii; class dictionary; object control
 def case_with_fields(study, form):
     """The study's mesh with the cell centres C and their Cx as fields, at time 0."""
     case, reference = scratch(form), reference_of(study)
-    for folder in ("constant/polyMesh", "system"):
-        shutil.copytree(reference.folder / folder, case / folder)
+    shutil.copytree(reference.folder / "constant/polyMesh", case / "constant/polyMesh")
+    write_bare_system(case)
     (case / "system/controlDict").write_text(
         f"{HEADER} deltaT 1; writeInterval 1; writeFormat {form}; writePrecision 10;"
     )

@@ -10,6 +10,7 @@ from harness import compare, reference_of, scratch, seconds, shell, template
 from scipy.interpolate import RBFInterpolator
 
 from foamcgm.foam import installation
+from foamcgm.foam.control import write_bare_system
 from foamcgm.foam.mesh import write_points
 from foamcgm.foam.surfaces import read_surface
 from foamcgm.geometry.ffd import embed
@@ -133,8 +134,8 @@ def gate():
         shape = source.designs(source.from_unit(space_filling(2, len(source.names), 0)), {}, True)
         morph = shaped.morph(shape.basis)
         judge = shaped.gate(shaped.ffd.space.basis, morph).judge
-        for folder in ("constant/polyMesh", "system"):
-            shutil.copytree(shaped.reference.folder / folder, case / folder)
+        shutil.copytree(shaped.reference.folder / "constant/polyMesh", case / "constant/polyMesh")
+        write_bare_system(case)
         agreed, said = 0, []
         for scale in scales:
             points = morph.apply(shaped.mesh.points, scale * shape.coefficients[0])
