@@ -63,9 +63,13 @@ def settle_swing(times: Array, values: Array) -> Settled:
 
 def is_growing(times: Array, values: Array, least: float) -> bool:
     """Whether an oscillation above `least` grows exponentially, as an instability does at first."""
-    late = times >= times[-1] - (times[-1] - times[0]) / 3
-    if np.std(values[late]) <= least or not _oscillates(times[late], values[late]):
+    third = (times[-1] - times[0]) / 3
+    late, after_start = times >= times[-1] - third, times >= times[0] + third
+    if np.std(values[late]) <= least:
         return False
+    if not _oscillates(times[late], values[late]):  # too few cycles to follow their size
+        has_grown = np.std(values[late]) > LEAST_GROWTH * np.std(values[after_start & ~late])
+        return bool(has_grown and _oscillates(times[after_start], values[after_start]))
     ends, swings, _ = _swings(times, values)
     logarithms = np.log(swings[ends >= times[late][0]] + np.finfo(float).tiny)
     is_steady_rise = np.corrcoef(np.arange(len(logarithms)), logarithms)[0, 1] > 0.98

@@ -53,6 +53,14 @@ def test_the_uncertainty_of_a_growing_oscillation_is_large_until_it_is_near_its_
     assert end == 120 or is_growing(*shedding(end), least=1e-3) == (end <= 100)
 
 
+@pytest.mark.parametrize("end", [20, 25, 30])
+def test_an_instability_shows_within_a_few_cycles(end):
+    times, lift = shedding(end)
+    assert is_growing(times, lift, least=1e-3)
+    for harmless in (lift[::-1], np.sin(times), np.sin(times) * np.exp(-times / 20)):
+        assert not is_growing(times, harmless, least=1e-3)
+
+
 def test_neither_noise_nor_beats_are_taken_for_an_instability():
     for seed in range(100):
         rng = np.random.default_rng(seed)

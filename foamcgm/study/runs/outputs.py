@@ -10,10 +10,7 @@ import numpy as np
 from foamcgm.errors import FoamcgmError, RunFailure, Unsettled
 from foamcgm.foam.tables import NO_VALUE, TimeTable
 from foamcgm.numerics.arrays import Array
-from foamcgm.rom.settling import (
-    FEWEST_ROWS,
-    settle,
-)
+from foamcgm.rom.settling import FEWEST_ROWS, settle
 from foamcgm.study.runs.estimates import GIVE_A_START, SLIGHT, Estimate, least_size
 from foamcgm.study.runs.output_tables import Tables, is_of_the_end
 from foamcgm.study.runs.window_outputs import Span, of_the_window
