@@ -1,7 +1,7 @@
 """Landmarks: surfaces inside the mesh that mean something to the case, and so keep their place."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from foamcgm.geometry.restraints import Plane, Restraints
 from foamcgm.numerics.arrays import Array, Index, Mask, mask_of
 
 ZONE, SET, SELECTION, FIELD = "zone", "set", "selection", "field"
+ROTATING = "rotating wall"
 LABELS = re.compile(rb"\b(?:cell|face)Labels\s+(?:List<label>)?")
 ZONE_NAME = re.compile(rb'([^\s{}();"]+)"?\s*\{')
 LEVEL_FACES = 0.75  # a field that is equal on both sides of so many has plateaus
@@ -31,7 +32,7 @@ MOSTLY_FLAT = 0.8  # of an interface's area
 class Landmark:
     kind: str
     name: str
-    faces: Index  # internal ones
+    faces: Index  # internal ones, but for a rotating wall
     # What is chosen by position is chosen by cells' centres, so these cells are held too.
     cells: Index = field(default_factory=lambda: np.empty(0, dtype=int))
 
@@ -93,6 +94,19 @@ def set_in(path: Path, name: str) -> Labels:
     return Labels(name, file.kind.removesuffix("Set"), labels)
 
 
+def rotating_walls(mesh: Mesh, names: Collection[str], zones: Iterable[Labels]) -> list[Landmark]:
+    """A wall that turns on a mesh at rest must stay round, unless a zone turns with it."""
+    in_zone = np.zeros(mesh.cells.count, dtype=bool)
+    for zone in zones:
+        in_zone[zone.labels if zone.of == "cell" else []] = True
+    walls = []
+    for patch in mesh.patches:
+        if patch.name in names:
+            faces = np.arange(patch.start, patch.start + patch.size)
+            walls.append(Landmark(ROTATING, patch.name, faces[~in_zone[mesh.cells.owner[faces]]]))
+    return walls
+
+
 def plateaus(mesh: Mesh, values: Array) -> Index | None:
     """For a field (cells, components) that is constant in parts: a number for each cell's part."""
     if values.shape[1] > 1:  # any mixture that tells the vectors apart
@@ -131,10 +145,13 @@ def holding(
     on_wall[restraints.fixed] = False
     fixed = [restraints.fixed]
     held: dict[str, Index] = {}
+    is_wedge = restraints.slice is not None and restraints.slice.radial is not None
     for landmark in landmarks:
         points = np.unique(mesh.cells.faces.take(landmark.faces).vertices)
+        if landmark.kind == ROTATING and (is_wedge or not on_wall[points].any()):
+            continue  # it stays round as it is
         guard = _points_of(mesh, landmark.cells)
-        may_slide = landmark.kind != SELECTION
+        may_slide = landmark.kind not in (SELECTION, ROTATING)
         guard = guard[~on_wall[guard]] if may_slide else guard
         sheets = (
             _sheets(mesh, landmark, restraints) if may_slide and on_wall[points].any() else None

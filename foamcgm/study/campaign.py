@@ -249,8 +249,6 @@ class Campaign:
         stepper.run(self.first_steps)
         self._start(number, case)
         stepper.run(self.steps, before_solver=self.writer.steer)
-        if not self.starts:
-            self.writer.check_filling(case)
 
     def _stepper(self, case: Path) -> Stepper:
         return Stepper(self.processes, case, self.solver, self.workspace.settings.time_limit)
@@ -335,6 +333,8 @@ class Campaign:
     def _collect(self, number: int, case: Path, points: Array, marker: RunMarker) -> Run:
         with new_snapshot(self.workspace, self.design_set.name, number) as partial:
             solution = snapshots.collect(self.reference, case, points, partial)
+            if not self.starts:
+                self.writer.check_filling(case)
             if self.design_set.name == BASELINE or self._starts_others():
                 snapshots.save_start(self.reference, case, partial)
             return self._record(number, partial, marker, solution)

@@ -10,7 +10,7 @@ from safetensors.numpy import save
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam import installation
 from foamcgm.foam.carrying import varies
-from foamcgm.foam.fields import Field, field_among
+from foamcgm.foam.fields import Field, conditions_in, entries_in, field_among, opened_among
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.editing import digits_of
 from foamcgm.foam.inputs.trees import files_under
@@ -23,6 +23,7 @@ from foamcgm.foam.landmarks import (
     around,
     beside,
     plateaus,
+    rotating_walls,
     set_in,
     zones_in,
 )
@@ -46,6 +47,7 @@ from foamcgm.study.store.blobs import FILES
 from foamcgm.study.store.fingerprints import Fingerprint
 
 SETS = f"{MESH}/sets/"
+ROTATION = "rotatingWallVelocity"
 Levels = dict[tuple[str, str], Index]  # for a landmark's kind and name, a number in each cell
 
 
@@ -75,7 +77,8 @@ def _on_other_mesh(other: OtherMesh, reads: Reads) -> list[Landmark]:
             tried = stack.enter_context(trial(workspace, files, other.current.steps))
         states = [_levels(other, files, reads, tried)]
         made = _made_by_steps(other, tried) if tried else []
-        return _by_position(other.mesh, states) + _sets(other.mesh, files, reads) + made
+        given = _sets(other.mesh, files, reads) + _rotating(other, files)
+        return _by_position(other.mesh, states) + given + made
 
 
 def placed_fields(reference: Reference) -> list[str]:
@@ -151,6 +154,7 @@ def _survey(reference: Reference, cold: Trial | None, steps: list[str], whole: b
     if states[0] and steps and can_try(reference.workspace):
         states += _at_range_ends(reference, reads, steps)
     landmarks = _by_position(mesh, states) + (_made_by_steps(reference, cold) if cold else [])
+    landmarks += _rotating(reference, files)
     if cold and cold.solving:
         landmarks += _sets(mesh, files, reads)
     else:  # until the solver is tried again
@@ -209,6 +213,17 @@ def _sets(mesh: Mesh, files: CaseFiles, reads: Reads) -> list[Landmark]:
         for name, own in stored.items()
         if own
     ]
+
+
+def _rotating(reference: Reference, files: CaseFiles) -> list[Landmark]:
+    mesh, names = reference.mesh, set()
+    for name in field_names(files, reference.current.start):
+        with suppress(FoamcgmError):  # it is no field
+            file, reading = opened_among(files, name)
+            if file.kind == "volVectorField":
+                conditions = conditions_in(*entries_in(file, reading), mesh.patches)
+                names |= {n for n, one in conditions.items() if one.get("type") == ROTATION}
+    return rotating_walls(mesh, names, zones_in(reference.folder / MESH)) if names else []
 
 
 def _made_by_steps(reference: Reference, tried: Trial) -> list[Landmark]:

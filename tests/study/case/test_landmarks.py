@@ -47,6 +47,20 @@ def test_nothing_moves_from_the_rim_of_a_rotors_zone_outwards(tmp_path):
     assert np.abs(after - before).max() > 5e-4
 
 
+def test_a_wall_that_turns_outside_its_zone_stays_round(tmp_path):
+    case = channel(tmp_path, EVERY_WAY.replace("0.4 0)", "0.2 0)") + OUTPUTS)
+    zoned(case, "boxToCell; box (-1 -1 -1) (2.01 9 9);")
+    turning = "type rotatingWallVelocity; origin (2 -9 0); axis (0 0 1); omega 0.1;"
+    edit(case / "0.orig/U", "inlet {", f"floor {{ {turning} }} inlet {{")
+    study = Study(case)
+    study.sample(1)
+    mesh = read_mesh(case / "foamcgmStudy/reference/constant/polyMesh")
+    wall = mesh.polygons(*(patch for patch in mesh.patches if patch.name == "floor")).vertices
+    moves = np.abs(points_of(study.run(prepare_only=True).folder / "0000") - mesh.points)[wall]
+    outside = mesh.points[wall, 0] > 2
+    assert outside.any() and not moves[outside].any() and moves[~outside].max() > 1e-3
+
+
 def test_a_filter_beside_the_wall_gives_the_answer_of_an_undisturbed_one(tmp_path):
     study = Study(filtered_channel(tmp_path / "case"))
     study.init("bump")
@@ -300,3 +314,5 @@ def test_water_reaches_a_wall_that_has_left_its_box_or_the_run_fails(tmp_path, s
         assert fastest(runs.folder / run.id) < 0.01
     else:
         assert "the surface of alpha.water is in another place" in run.reason
+        (again,) = study.run(collect_only=True).runs
+        assert again.state == "rejected"
