@@ -64,6 +64,8 @@ class Tables:
         holding = [file for file, table in tables.items() if output.column in table.columns]
         if not holding:
             columns = {column for table in tables.values() for column in table.columns}
+            if not columns:
+                raise FoamcgmError(f"output {name}: '{output.function}' wrote no row.")
             known = suggest(output.column, columns, f"{output.function} has")
             raise FoamcgmError(f"output {name}: no column '{output.column}'. {known}")
         # forces writes the same columns to force.dat and moment.dat; the force is what is meant.
