@@ -20,6 +20,7 @@ NEGLIGIBLE = 1e-5  # of the value: an oscillation below it is not worth averagin
 PRECISE = 1e-4  # of the value: a mean that needs no search for whole cycles
 BATCHES = 8
 LEAST_GROWTH = 1.3  # of an oscillation, over the last third of a history
+LEAST_STEADY_GROWTH = 1.02  # the same, if it does not slow down
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,9 @@ def is_growing(times: Array, values: Array, least: float) -> bool:
     ends, swings, _ = _swings(times, values)
     logarithms = np.log(swings[ends >= times[late][0]] + np.finfo(float).tiny)
     is_steady_rise = np.corrcoef(np.arange(len(logarithms)), logarithms)[0, 1] > 0.98
-    return bool(is_steady_rise and logarithms[-1] - logarithms[0] > math.log(LEAST_GROWTH))
+    first, second = np.diff(logarithms[[0, len(logarithms) // 2, -1]])
+    least_growth = LEAST_STEADY_GROWTH if second > 0.9 * first else LEAST_GROWTH
+    return bool(is_steady_rise and first + second > math.log(least_growth))
 
 
 def chatter(values: Array) -> float:

@@ -61,6 +61,12 @@ def test_an_instability_shows_within_a_few_cycles(end):
         assert not is_growing(times, harmless, least=1e-3)
 
 
+def test_a_slow_instability_is_told_from_a_cycle_that_is_nearly_reached():
+    times = np.linspace(0, 120, 1200)
+    assert is_growing(times, np.sin(times) * np.exp(times / 1000), least=1e-3)
+    assert not is_growing(times, np.sin(times) * (1 - np.exp(-times / 30)), least=1e-3)
+
+
 def test_neither_noise_nor_beats_are_taken_for_an_instability():
     for seed in range(100):
         rng = np.random.default_rng(seed)
