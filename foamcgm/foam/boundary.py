@@ -26,7 +26,7 @@ def select_patches(mesh: Mesh, names: Sequence[str]) -> list[Patch]:
     selected: set[Patch] = set()
     for name in names:
         matches = [patch for patch in mesh.patches if patch.name == name]
-        matches = matches or [patch for patch in mesh.patches if _matches(name, patch)]
+        matches = matches or [patch for patch in mesh.patches if is_named(name, patch)]
         if not matches:
             known = suggest(name, (patch.name for patch in mesh.patches), "The mesh has")
             raise FoamcgmError(f"no patch '{name}' in constant/polyMesh/boundary.\n{known}")
@@ -46,7 +46,7 @@ def can_be_shaped(patch: Patch) -> bool:
     return not re.search("^(empty|wedge|symmetry|processor|overset)|[cC]yclic", patch.kind)
 
 
-def _matches(name: str, patch: Patch) -> bool:
+def is_named(name: str, patch: Patch) -> bool:
     try:
         return name in patch.groups or re.fullmatch(name.strip('"'), patch.name) is not None
     except re.error:

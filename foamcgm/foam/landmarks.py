@@ -1,7 +1,7 @@
 """Landmarks: surfaces inside the mesh that mean something to the case, and so keep their place."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -92,19 +92,6 @@ def set_in(path: Path, name: str) -> Labels:
     with blaming(shown(path)):  # a set is text, whatever its header says
         labels = ListReader(file.body, 0, ListFormat()).read("label")[:, 0]
     return Labels(name, file.kind.removesuffix("Set"), labels)
-
-
-def rotating_walls(mesh: Mesh, names: Collection[str], zones: Iterable[Labels]) -> list[Landmark]:
-    """A wall that turns on a mesh at rest must stay round, unless a zone turns with it."""
-    in_zone = np.zeros(mesh.cells.count, dtype=bool)
-    for zone in zones:
-        in_zone[zone.labels if zone.of == "cell" else []] = True
-    walls = []
-    for patch in mesh.patches:
-        if patch.name in names:
-            faces = np.arange(patch.start, patch.start + patch.size)
-            walls.append(Landmark(ROTATING, patch.name, faces[~in_zone[mesh.cells.owner[faces]]]))
-    return walls
 
 
 def plateaus(mesh: Mesh, values: Array) -> Index | None:

@@ -20,7 +20,7 @@ from foamcgm.foam.boundary import (
     surface_of,
     walls_of,
 )
-from foamcgm.foam.landmarks import FIELD, Landmark, holding, sealed_off, surface_label
+from foamcgm.foam.landmarks import FIELD, ROTATING, Landmark, holding, sealed_off, surface_label
 from foamcgm.geometry.constraints import Constraint, sliding
 from foamcgm.geometry.crossing import Crossings
 from foamcgm.geometry.ffd import Ffd, embed
@@ -57,7 +57,11 @@ class Shapes:
                 ensure_survey(reference, solving=False)
         self.boundary = restraints_of(self.mesh, self.patches)
         released = reference.workspace.settings.releases
-        landmarks = [one for one in landmarks_of(reference) if holds_all or not released(one.name)]
+        landmarks = [
+            one
+            for one in landmarks_of(reference)
+            if not released(one.name) or (holds_all and one.kind != ROTATING)
+        ]
         self.restraints, self._held = holding(self.mesh, self.boundary, self.patches, landmarks)
         self.surface, self.mesh_points = surface_of(self.mesh, self.patches, self.restraints)
         self._crossings: dict[bytes, Crossings] = {}
@@ -84,14 +88,15 @@ class Shapes:
             box = self.settings.box or Box.around(self.surface)
             try:
                 return embed(self.surface, Lattice(box, self.settings.reach))
-            except FoamcgmError as error:
+            except FoamcgmError:
                 if len(self.surface.restraints.fixed) == len(
                     self.boundary.among(self.mesh_points).fixed
                 ):
                     raise
+                pins = [n for n, own in self._held.items() if np.isin(own, self.mesh_points).any()]
                 raise FoamcgmError(
-                    f"{error} {listed(self._held)} pins them too, unless it is named in "
-                    "morph { release (...); }."
+                    f"nothing in the box is free to move: {listed(pins or self._held)} pins the "
+                    "patches there. Move the box, or name it in morph { release (...); }."
                 ) from None
 
     def constraints(self, basis: ShapeBasis) -> dict[str, Constraint]:

@@ -10,7 +10,7 @@ from safetensors.numpy import save
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam import installation
 from foamcgm.foam.carrying import varies
-from foamcgm.foam.fields import Field, conditions_in, entries_in, field_among, opened_among
+from foamcgm.foam.fields import Field, field_among
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.editing import digits_of
 from foamcgm.foam.inputs.trees import files_under
@@ -23,7 +23,6 @@ from foamcgm.foam.landmarks import (
     around,
     beside,
     plateaus,
-    rotating_walls,
     set_in,
     zones_in,
 )
@@ -35,6 +34,7 @@ from foamcgm.study import store
 from foamcgm.study.case.other_mesh import OtherMesh, field_names
 from foamcgm.study.case.reads import reads_of
 from foamcgm.study.case.reference import Reference
+from foamcgm.study.case.rotation import rotating_walls
 from foamcgm.study.case.scratch import scratch_folder
 from foamcgm.study.case.selections import selected_cells, selections_in
 from foamcgm.study.case.trial import Trial, can_try, trial
@@ -47,7 +47,6 @@ from foamcgm.study.store.blobs import FILES
 from foamcgm.study.store.fingerprints import Fingerprint
 
 SETS = f"{MESH}/sets/"
-ROTATION = "rotatingWallVelocity"
 Levels = dict[tuple[str, str], Index]  # for a landmark's kind and name, a number in each cell
 
 
@@ -77,8 +76,8 @@ def _on_other_mesh(other: OtherMesh, reads: Reads) -> list[Landmark]:
             tried = stack.enter_context(trial(workspace, files, other.current.steps))
         states = [_levels(other, files, reads, tried)]
         made = _made_by_steps(other, tried) if tried else []
-        given = _sets(other.mesh, files, reads) + _rotating(other, files)
-        return _by_position(other.mesh, states) + given + made
+        made += rotating_walls(other, _as_found(files, tried))
+        return _by_position(other.mesh, states) + _sets(other.mesh, files, reads) + made
 
 
 def placed_fields(reference: Reference) -> list[str]:
@@ -154,7 +153,7 @@ def _survey(reference: Reference, cold: Trial | None, steps: list[str], whole: b
     if states[0] and steps and can_try(reference.workspace):
         states += _at_range_ends(reference, reads, steps)
     landmarks = _by_position(mesh, states) + (_made_by_steps(reference, cold) if cold else [])
-    landmarks += _rotating(reference, files)
+    landmarks += rotating_walls(reference, _as_found(files, cold))
     if cold and cold.solving:
         landmarks += _sets(mesh, files, reads)
     else:  # until the solver is tried again
@@ -215,17 +214,6 @@ def _sets(mesh: Mesh, files: CaseFiles, reads: Reads) -> list[Landmark]:
     ]
 
 
-def _rotating(reference: Reference, files: CaseFiles) -> list[Landmark]:
-    mesh, names = reference.mesh, set()
-    for name in field_names(files, reference.current.start):
-        with suppress(FoamcgmError):  # it is no field
-            file, reading = opened_among(files, name)
-            if file.kind == "volVectorField":
-                conditions = conditions_in(*entries_in(file, reading), mesh.patches)
-                names |= {n for n, one in conditions.items() if one.get("type") == ROTATION}
-    return rotating_walls(mesh, names, zones_in(reference.folder / MESH)) if names else []
-
-
 def _made_by_steps(reference: Reference, tried: Trial) -> list[Landmark]:
     """Zones and sets that each run makes for itself, and so chooses by position."""
     events = tried.observer.events
@@ -253,15 +241,18 @@ def _at_range_ends(reference: Reference, reads: Reads, steps: list[str]) -> Iter
                     yield _levels(reference, files, reads, tried)
 
 
+def _as_found(files: CaseFiles, tried: Trial | None) -> CaseFiles:
+    """By the solver, after the steps before it."""
+    if tried is None:
+        return files
+    read = {name for event in tried.observer.events if event.solves for name in event.read}
+    names = read if tried.solving else files_under(tried.case, ".")
+    return CaseFiles(tried.case, {name: tried.case / name for name in names})
+
+
 def _levels(reference: Reference, files: CaseFiles, reads: Reads, tried: Trial | None) -> Levels:
-    """From the fields as the solver found them, after the steps before it."""
-    found, read = {}, reads.names
-    if tried and tried.solving:
-        read = frozenset(n for event in tried.observer.events if event.solves for n in event.read)
-    elif tried:
-        read = frozenset(files_under(tried.case, "."))
-    given = CaseFiles(tried.case, {n: tried.case / n for n in read}) if tried else files
-    for name, field in _varying(reference, given).items():
+    found = {}
+    for name, field in _varying(reference, _as_found(files, tried)).items():
         if (levels := plateaus(reference.mesh, field.internal)) is not None:
             found[FIELD, Path(name).name] = levels
     if selections := selections_in(files, reads.names) if installation.find() else {}:

@@ -18,6 +18,7 @@ from support.openfoam import (
 )
 
 from foamcgm import Study
+from foamcgm.errors import FoamcgmError
 from foamcgm.foam.fields import read_field
 from foamcgm.foam.mesh import read_mesh, write_points
 from foamcgm.geometry.cells import cell_geometry
@@ -47,12 +48,26 @@ def test_nothing_moves_from_the_rim_of_a_rotors_zone_outwards(tmp_path):
     assert np.abs(after - before).max() > 5e-4
 
 
-def test_a_wall_that_turns_outside_its_zone_stays_round(tmp_path):
-    case = channel(tmp_path, EVERY_WAY.replace("0.4 0)", "0.2 0)") + OUTPUTS)
+@pytest.mark.parametrize("resting", [None, "", '"fl.*"'])
+def test_a_turning_wall_stays_round_where_no_zone_turns_with_it(tmp_path, resting):
+    steps = 'steps { script none; solve ("changeDictionary" "simpleFoam"); }'
+    case = channel(tmp_path, EVERY_WAY.replace("0.4 0)", "0.2 0)") + OUTPUTS + steps)
     zoned(case, "boxToCell; box (-1 -1 -1) (2.01 9 9);")
-    turning = "type rotatingWallVelocity; origin (2 -9 0); axis (0 0 1); omega 0.1;"
-    edit(case / "0.orig/U", "inlet {", f"floor {{ {turning} }} inlet {{")
+    axis = "origin (2 -9 0); axis (0 0 1); omega 0.01;"
+    turning = f"floor {{ type rotatingWallVelocity; {axis} }}"
+    put(case, "system/changeDictionaryDict", f"U {{ boundaryField {{ {turning} }} }}")
+    if resting is not None:
+        frame = f"frame {{ cellZone part; nonRotatingPatches ({resting}); {axis} }}"
+        put(case, "constant/MRFProperties", frame)
     study = Study(case)
+    if resting != "":
+        with pytest.raises(FoamcgmError, match="rotating wall floor pins the patches"):
+            study.sample(1)
+        if resting is None:
+            edit(case / "system/foamcgmDict", "steps {", "morph { release (floor); } steps {")
+            study.sample(1)
+            assert study.confirm("train/0").designs[0].second
+        return
     study.sample(1)
     mesh = read_mesh(case / "foamcgmStudy/reference/constant/polyMesh")
     wall = mesh.polygons(*(patch for patch in mesh.patches if patch.name == "floor")).vertices
