@@ -210,3 +210,16 @@ def test_a_swing_is_pursued_only_where_runs_are_few():
     assert not wants_more(record, {"drag": 0.1})
     assert wants_more(record, {"drag": 0.1}, swings_too=True)
     assert not wants_more(record, {"drag": 1}, swings_too=True)
+
+
+def test_no_change_is_established_in_a_window_that_still_holds_the_start_up(tmp_path):
+    case = starting_channel(tmp_path, 2, SHAPE + "window { start 0.04; }")
+    edit(case / "system/controlDict", "writeInterval 50;", "writeInterval 2;")
+    edit(case / "constant/transportProperties", "nu 0.1", "nu 0.002")
+    study = Study(case)
+    study.sample(1)
+    (found,) = study.confirm("train/0").designs
+    assert not found.established and "has not settled in the window" in found.doubts[0]
+    edit(case / "system/foamcgmDict", "total_x;", "total_x; drift 9;")
+    study.run("train")
+    assert study.confirm("train/0").designs[0].established

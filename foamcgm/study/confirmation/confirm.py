@@ -21,6 +21,7 @@ from foamcgm.study.case.scratch import scratch_folder
 from foamcgm.study.case.survey import landmarks_of
 from foamcgm.study.confirmation import verdict
 from foamcgm.study.confirmation.second_mesh import FINER, REMESHED, CannotFollow, SecondMesh
+from foamcgm.study.confirmation.start_up import unsettled_in_window
 from foamcgm.study.designs.sets import Designs, DesignSet, has_own_mesh, save_set, set_folder
 from foamcgm.study.ledger import records
 from foamcgm.study.manifests import write_manifest
@@ -153,9 +154,12 @@ class Confirmer:
             str(sets[1].request.mesh),
             [cells, on_its_mesh(self.reference, sets[1]).mesh.cells.count],
         )
-        return Confirmation(
-            design, way, both, runs, first, second, *verdict.judge(first, second, goal)
-        )
+        established, doubts = verdict.judge(first, second, goal)
+        gains = {name: first[name].difference for name in established}
+        unsettled = unsettled_in_window(self.reference, pair + runs, gains)
+        established = {name: gain for name, gain in established.items() if name not in unsettled}
+        doubts += unsettled.values()
+        return Confirmation(design, way, both, runs, first, second, established, doubts)
 
     def _load(self, design: str) -> tuple[DesignSet, int]:
         name, _, id_ = design.partition("/")

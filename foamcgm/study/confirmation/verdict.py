@@ -51,18 +51,17 @@ def judge(
         return established, doubts if established or doubts else [NO_CHANGE]
     # A limit that is missed by as much may be all that the gain was bought with.
     slack = max((abs(gain) / 2 for gain in established.values()), default=LIMIT_SLACK)
-    broken = [text for limit in goal.limits if (text := _broken(limit, first, second, slack))]
+    texts = (_broken(limit, second[limit.output], slack) for limit in goal.limits)
+    broken = list(filter(None, texts))
     return {} if broken else established, doubts + broken
 
 
-def _broken(
-    limit: Limit, first: Mapping[str, Change], second: Mapping[str, Change], slack: float
-) -> str | None:
-    """The second mesh shifts every value, so its change is added to the first mesh's original."""
-    own, other = first[limit.output], second[limit.output]
-    level = limit.level({limit.output: own.original})
-    missed = limit.sign * (level - own.original - other.difference)
-    size = max(abs(level), abs(own.original))
-    if missed <= SURE * other.uncertainty + slack * size:
+def _broken(limit: Limit, second: Change, slack: float) -> str | None:
+    level = limit.level({limit.output: second.original})
+    size = max(abs(level), abs(second.original))
+    if limit.sign * (level - second.design) <= SURE * second.uncertainty + slack * size:
         return None
-    return f"on the second mesh the design misses {limit} by {missed:.3g}"
+    return (
+        f"on the second mesh the design misses {limit}: it has {second.design:.4g}, and the "
+        f"original {second.original:.4g}"
+    )

@@ -18,6 +18,7 @@ from foamcgm.study.settings.settings import Output, Ratio
 FEWEST_STEPS = 25  # of a transient run; fewer cannot tell the start-up from the rest
 FAINT = 1e-3  # of an output's size: an oscillation that is not looked into
 FREQUENCY_SHIFT = 0.25  # over that of the amplitude; about so for shedding behind a cylinder
+GROWS = "swings more and more"
 
 Span = tuple[float, float]
 
@@ -93,16 +94,14 @@ def _flaw(table: TimeTable, output: Output, history: Array, finds_start: bool) -
         return f"jumps back and forth by {jump:.2g} from row to row. Lower the time step"
     if not finds_start:
         return ""
+    for column in dict.fromkeys([output.column, *parts_of(table, output)]):
+        part = _within("", table, replace(output, column=column), (times[0], times[-1]))
+        if is_growing(part[:, 0], part[:, 1], FAINT * size):
+            return f"has not settled: {column} {GROWS}. Raise endTime, or {GIVE_A_START}"
     if output.statistic != "mean" and lacks_cycles(times, values, FAINT * size):
         return (
             f"has under two cycles in the second half of the run. Raise endTime, or {GIVE_A_START}"
         )
-    for column in dict.fromkeys([output.column, *parts_of(table, output)]):
-        part = _within("", table, replace(output, column=column), (times[0], times[-1]))
-        if is_growing(part[:, 0], part[:, 1], FAINT * size):
-            return (
-                f"has not settled: {column} swings more and more. Raise endTime, or {GIVE_A_START}"
-            )
     return ""
 
 

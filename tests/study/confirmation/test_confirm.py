@@ -173,6 +173,14 @@ def test_a_surface_file_is_deformed_and_meshed_afresh(tmp_path, suffix, start):
     assert found.second["drag"].relative == pytest.approx(found.first["drag"].relative, rel=0.3)
 
 
+@pytest.mark.parametrize(("level", "holds"), [(1.2, True), (1.9, False)])
+def test_a_limit_by_number_is_judged_on_the_second_meshs_own_value(level, holds):
+    own = {"drag": Change(10, 9, 0), "lift": Change(2, 2, 0)}
+    other = {"drag": Change(10, 9, 0), "lift": Change(3 if holds else 1.5, 1.5, 0)}
+    established, doubts = judge(own, other, Goal({"drag": 1}, [Limit("lift", 1, level)], {}, []))
+    assert bool(established) == holds != any("it has 1.5" in doubt for doubt in doubts)
+
+
 @pytest.mark.parametrize(
     ("first", "second", "lift", "doubt"),
     [
