@@ -173,7 +173,8 @@ class Campaign:
         return run
 
     def _stored(self, number: int) -> RunRecord | None:
-        return records.read_record(self.workspace, self.design_set.name, number)
+        record = records.read_record(self.workspace, self.design_set.name, number)
+        return record and records.as_asked(record, self.workspace)
 
     def _attempt(self, number: int) -> Run:
         started, id_ = time.perf_counter(), store.design_id(number)

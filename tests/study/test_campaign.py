@@ -296,3 +296,15 @@ def test_a_probe_outside_the_mesh_is_no_result(tmp_path):
     edit(tmp_path / "system/controlDict", "functions {", "functions { " + probe)
     (run,) = study.run("reference").runs
     assert run.state == "incomplete" and "probe outside the mesh" in run.reason
+
+
+def test_runs_from_before_and_after_an_output_was_dropped_go_together(tmp_path):
+    lift = "outputs { lift { function forces; column total_y; }"
+    case = channel(tmp_path, SHAPE + OUTPUTS.replace("outputs {", lift))
+    foamcgm(case, "sample", "-n", 6)
+    foamcgm(case, "run", "--only", "0,1,2")
+    edit(case / "system/foamcgmDict", lift, "outputs {")
+    for command in (["run"], ["fit"], ["optimize", "--minimize", "drag", "-n", 1, "--no-confirm"]):
+        printed = foamcgm(case, *command)
+        assert "drag" in printed and "lift" not in printed
+    assert "cannot be shown" not in Study(case).report().page.read_text()

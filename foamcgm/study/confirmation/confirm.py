@@ -187,13 +187,7 @@ class Confirmer:
             if run.state != DONE:
                 on_second = has_own_mesh(self.workspace, design.partition("/")[0])
                 raise (NotSolved if on_second else FoamcgmError)(f"{design} {run.remark}")
-        wanted = self.workspace.settings.outputs
-        return [
-            replace(
-                run, outputs={name: run.outputs[name] for name in run.outputs if name in wanted}
-            )
-            for run in runs
-        ]
+        return runs
 
     def _second_sets(
         self, design_set: DesignSet, number: int, values: Mapping[str, float], morphs: bool

@@ -4,6 +4,8 @@ import math
 import os
 import re
 import statistics
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +48,22 @@ def read_records(workspace: Workspace, name: str) -> dict[int, RunRecord]:
     folder = workspace.folder / "snapshots" / name
     ids = filter(str.isdecimal, store.folders_in(folder))
     return {int(id_): read_manifest(f"{folder}/{id_}/{RECORD}", RunRecord) for id_ in ids}
+
+
+def as_asked(record: RunRecord, workspace: Workspace) -> RunRecord:
+    """Without the outputs and fields that the settings have dropped since."""
+    settings = workspace.settings
+
+    def kept(values: Mapping[str, float]) -> dict[str, float]:
+        return {name: value for name, value in values.items() if name in settings.outputs}
+
+    return replace(
+        record,
+        outputs=kept(record.outputs),
+        uncertainties=kept(record.uncertainties),
+        drifting=[name for name in record.drifting if name in settings.outputs],
+        fields=[name for name in record.fields if name in (settings.fields or record.fields)],
+    )
 
 
 def usual_size(freshness: Freshness, output: str) -> float:

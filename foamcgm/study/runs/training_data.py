@@ -1,7 +1,7 @@
 """The finished runs of some sets, pooled."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -17,7 +17,6 @@ from foamcgm.study.manifests.runs import RunInputs, RunRecord
 from foamcgm.study.results.settling import Doubts
 from foamcgm.study.results.unsteady import DISPLACEMENT
 from foamcgm.study.runs import snapshots
-from foamcgm.study.settings.settings import Settings
 from foamcgm.study.store.allowance import allow_many_files
 from foamcgm.study.workspace import Workspace
 
@@ -72,7 +71,7 @@ class TrainingData:
                 designs.append(design_set.designs.take(list(done)))
             for number, record in done.items():
                 folder = records.snapshot_folder(workspace, name, number)
-                asked = record if use_stale else _as_asked(record, workspace.settings)
+                asked = record if use_stale else records.as_asked(record, workspace)
                 runs.append(Solved(f"{name}/{store.design_id(number)}", folder, asked))
         if not runs:
             raise FoamcgmError(
@@ -151,10 +150,3 @@ def solved_sets(workspace: Workspace) -> list[str]:
 
 def _common(names: Sequence[Collection[str]]) -> list[str]:
     return [name for name in names[0] if all(name in others for others in names)]
-
-
-def _as_asked(record: RunRecord, settings: Settings) -> RunRecord:
-    """Without the outputs and fields that the settings have dropped since."""
-    outputs = {name: value for name, value in record.outputs.items() if name in settings.outputs}
-    fields = [name for name in record.fields if name in (settings.fields or record.fields)]
-    return replace(record, outputs=outputs, fields=fields)

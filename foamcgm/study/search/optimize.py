@@ -174,7 +174,8 @@ def _comparable(
         for number, record in records.read_records(rounds.workspace, name).items():
             values = design_set.designs.values(number)
             is_held = all(math.isclose(values[k], v) for k, v in held.items())
-            design, outputs = f"{name}/{store.design_id(number)}", record.outputs
+            design = f"{name}/{store.design_id(number)}"
+            outputs = records.as_asked(record, rounds.workspace).outputs
             if (
                 record.done
                 and design not in rounds.model.manifest.doubts.runs
