@@ -137,7 +137,9 @@ class Confirmer:
                 sets = self._second_sets(design_set, number, values, morphs)
                 runs = [f"{one.name}/0000" for one in sets]
                 second = verdict.changes(*self._solve(runs, tolerances))
-                if sets[1].request.mesh != REMESHED or not verdict.is_blind(first, second, names):
+                if sets[1].request.mesh != REMESHED or not verdict.is_undecided(
+                    first, second, names
+                ):
                     break
         except (CannotFollow, NotSolved) as error:
             return Confirmation(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from foamcgm.study.results import Run
-from foamcgm.study.results.confirmation import SURE, Change, doubt_of
+from foamcgm.study.results.confirmation import SURE, SURVIVES, Change, doubt_of
 from foamcgm.study.search.goal import Goal, Limit
 
 NO_CHANGE = "no output changes by more than the uncertainty of the runs"
@@ -30,11 +30,16 @@ def claimed(first: Mapping[str, Change], goal: Goal | None) -> list[str]:
     return [name for name, sign in goal.signs.items() if sign * first[name].difference < 0]
 
 
-def is_blind(
+def is_undecided(
     first: Mapping[str, Change], second: Mapping[str, Change], names: Sequence[str]
 ) -> bool:
-    """Whether the second runs are too unsure to show any of these changes, even in full."""
-    return all(SURE * second[name].uncertainty > abs(first[name].difference) for name in names)
+    """Whether the second runs are too unsure either to show these changes or to rule them out."""
+
+    def is_open(own: Change, other: Change) -> bool:
+        at_best = math.copysign(1, own.difference) * other.difference + SURE * other.uncertainty
+        return not other.is_sure and at_best >= SURVIVES * abs(own.difference)
+
+    return all(is_open(first[name], second[name]) for name in names)
 
 
 def judge(

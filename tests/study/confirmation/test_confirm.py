@@ -23,7 +23,7 @@ from foamcgm import FoamcgmError, Study
 from foamcgm.foam.mesh import read_mesh
 from foamcgm.foam.surfaces import write_surface
 from foamcgm.study.confirmation import verdict
-from foamcgm.study.confirmation.verdict import is_blind, judge
+from foamcgm.study.confirmation.verdict import is_undecided, judge
 from foamcgm.study.results.confirmation import Change, Confirmation
 from foamcgm.study.search.goal import Goal, Limit
 
@@ -256,9 +256,11 @@ def test_a_change_from_nearly_zero_is_not_given_in_percent():
 
 def test_a_design_is_morphed_if_its_own_mesh_gives_no_clear_answer(tmp_path, monkeypatch):
     first = {"drag": Change(32, 31, 0.02)}
-    assert is_blind(first, {"drag": Change(31, 30.8, 0.8)}, ["drag"])
-    assert not is_blind(first, {"drag": Change(31, 31.2, 0.1)}, ["drag"])  # a clear loss stands
-    monkeypatch.setattr(verdict, "is_blind", lambda *_: True)
+    assert is_undecided(first, {"drag": Change(31, 30.8, 0.8)}, ["drag"])
+    assert not is_undecided(first, {"drag": Change(31, 31.2, 0.1)}, ["drag"])  # a clear loss stands
+    assert is_undecided(first, {"drag": Change(31, 30.6, 0.3)}, ["drag"])
+    assert not is_undecided(first, {"drag": Change(31, 30.95, 0.05)}, ["drag"])  # so does no gain
+    monkeypatch.setattr(verdict, "is_undecided", lambda *_: True)
     study = Study(body_in_a_channel(tmp_path, ".stl"))
     study.sample(values={f"y_{i}_{j}_0": 2 * j - 1 for i in (0, 1) for j in (0, 1)})
     (found,) = study.confirm("train/0", jobs=2).designs
