@@ -26,6 +26,7 @@ from foamcgm.study.ledger.earlier import holds_work, new_snapshot, set_aside
 from foamcgm.study.ledger.records import BEGUN, MARKER
 from foamcgm.study.manifests import read_manifest, write_manifest
 from foamcgm.study.manifests.runs import RunMarker, RunRecord, Solution
+from foamcgm.study.manifests.sets import Tolerances
 from foamcgm.study.options import RunOptions
 from foamcgm.study.results import Run
 from foamcgm.study.runs import snapshots
@@ -124,9 +125,11 @@ class Campaign:
         return Run(store.design_id(number), "stale", reason)
 
     def _would_continue(self, number: int, record: RunRecord) -> bool:
+        asked, on_second_mesh = self._tolerances, bool(self.design_set.request.mesh)
+        is_short = record.extensions < asked.extensions and record.converged_at is None
         return (
             not (self.options.collect_only or self.options.prepare_only)
-            and wants_more(record, self._tolerances, swings_too=bool(self.design_set.request.mesh))
+            and (is_short or wants_more(record, asked.outputs, swings_too=on_second_mesh))
             and may_continue(self.workspace, record)
             and (self._is_collectable(number) or self._is_current(self.run_folder(number) / BEGUN))
         )
@@ -138,7 +141,7 @@ class Campaign:
         return is_restartable(self.steps, self.solver) and not ends_with_the_run(self.frozen)
 
     @cached_property
-    def _tolerances(self) -> dict[str, float]:
+    def _tolerances(self) -> Tolerances:
         return read_tolerances(self.workspace, self.design_set.name)
 
     def execute(self, number: int, wait: bool = True) -> Run | None:

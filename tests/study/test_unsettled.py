@@ -9,6 +9,8 @@ import pytest
 from support.openfoam import OUTPUTS, SHAPE, channel, drag_by_hand, edit, foamcgm, openfoam, put
 
 from foamcgm import Study
+from foamcgm.study.manifests import write_manifest
+from foamcgm.study.manifests.sets import Tolerances
 from foamcgm.study.results import Run
 from foamcgm.study.runs.continuing import tolerances_among, wants_more
 
@@ -223,3 +225,16 @@ def test_no_change_is_established_in_a_window_that_still_holds_the_start_up(tmp_
     edit(case / "system/foamcgmDict", "total_x;", "total_x; drift 9;")
     study.run("train")
     assert study.confirm("train/0").designs[0].established
+
+
+def test_confirm_compares_runs_of_equal_length(tmp_path):
+    study = Study(slow_channel(tmp_path, 300, SHAPE + OUTPUTS))
+    edit(tmp_path / "system/fvSolution", "residualControl { p 1e-7; }", "")
+    study.sample(1)
+    study.run()
+    tolerances = tmp_path / "foamcgmStudy/designs/train/tolerances.json"
+    write_manifest(tolerances, Tolerances(outputs={}, extensions=2))
+    assert study.run().runs[0].extensions == 2
+    study.confirm("train/0")
+    (control,) = tmp_path.glob("foamcgmStudy/runs/control-*/0000")
+    assert (control / "900").is_dir()

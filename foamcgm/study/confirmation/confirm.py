@@ -20,6 +20,7 @@ from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.scratch import scratch_folder
 from foamcgm.study.case.survey import landmarks_of
 from foamcgm.study.confirmation import verdict
+from foamcgm.study.confirmation.pairing import paired
 from foamcgm.study.confirmation.second_mesh import FINER, REMESHED, CannotFollow, SecondMesh
 from foamcgm.study.confirmation.start_up import unsettled_in_window
 from foamcgm.study.designs.sets import Designs, DesignSet, has_own_mesh, save_set, set_folder
@@ -27,8 +28,7 @@ from foamcgm.study.ledger import records
 from foamcgm.study.manifests import write_manifest
 from foamcgm.study.manifests.sets import Request
 from foamcgm.study.options import NO_SHAPE, ConfirmOptions, OptimizeOptions, PathLike, SolverOptions
-from foamcgm.study.results import Run
-from foamcgm.study.results.confirmation import Confirmation, Confirmations
+from foamcgm.study.results.confirmation import Change, Confirmation, Confirmations
 from foamcgm.study.results.runs import DONE
 from foamcgm.study.results.search import Confirmed, Optimized
 from foamcgm.study.runs.freezing import ensure_frozen
@@ -126,17 +126,17 @@ class Confirmer:
         """`values` are the original's."""
         design_set, number = self._load(design)
         pair = [f"{control_set(self.reference, values)}/0000", design]
-        first = verdict.changes(*self._solve(pair, {}))
+        first = self._changes(pair, {})
         names = verdict.claimed(first, goal) or list(first)
         tolerances = {name: PRECISION * abs(first[name].difference) for name in names}
-        first = verdict.changes(*self._solve(pair, tolerances))
+        first = self._changes(pair, tolerances)
         cells = self.reference.mesh.cells.count
         try:
             # Two meshes that were made apart differ by more than a mesh and its morph do.
             for morphs in (False, True):
                 sets = self._second_sets(design_set, number, values, morphs)
                 runs = [f"{one.name}/0000" for one in sets]
-                second = verdict.changes(*self._solve(runs, tolerances))
+                second = self._changes(runs, tolerances)
                 if sets[1].request.mesh != REMESHED or not verdict.is_undecided(
                     first, second, names
                 ):
@@ -183,13 +183,14 @@ class Confirmer:
             )
         return design_set, number
 
-    def _solve(self, designs: list[str], tolerances: Mapping[str, float]) -> list[Run]:
+    def _changes(self, designs: list[str], tolerances: Mapping[str, float]) -> dict[str, Change]:
+        """From the first to the second, which are solved if need be."""
         runs = solve_together(self.workspace, designs, self.options, tolerances)
         for design, run in zip(designs, runs, strict=True):
             if run.state != DONE:
                 on_second = has_own_mesh(self.workspace, design.partition("/")[0])
                 raise (NotSolved if on_second else FoamcgmError)(f"{design} {run.remark}")
-        return runs
+        return paired(self.workspace, designs, verdict.changes(*runs))
 
     def _second_sets(
         self, design_set: DesignSet, number: int, values: Mapping[str, float], morphs: bool

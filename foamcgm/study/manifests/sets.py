@@ -56,3 +56,4 @@ class Tolerances:
     """designs/SET/tolerances.json: a run is continued while an output is less sure than this."""
 
     outputs: dict[str, float]
+    extensions: int = 0  # how often a run is continued, however sure it is

@@ -10,6 +10,7 @@ from foamcgm.study.campaign import Campaign
 from foamcgm.study.case.reference import Reference, ensure_reference
 from foamcgm.study.designs.sets import BASELINE, DesignSet, baseline_set, default_set, write_outputs
 from foamcgm.study.ledger import records
+from foamcgm.study.manifests.sets import Tolerances
 from foamcgm.study.options import RunOptions
 from foamcgm.study.results.runs import DONE, Detached, Runs
 from foamcgm.study.results.settling import FEWEST_RUNS
@@ -33,7 +34,7 @@ def run(workspace: Workspace, options: RunOptions) -> Runs:
     if not has_solved or design_set.request.goal or options.only or len(done) < FEWEST_RUNS:
         return runs
     tolerances = tolerances_among(done)
-    write_tolerances(workspace, design_set.name, tolerances)
+    write_tolerances(workspace, design_set.name, Tolerances(outputs=tolerances))
     found = records.read_records(workspace, design_set.name)
     unsure = [run.id for run in done if wants_more(found[int(run.id)], tolerances)]
     if not unsure:

@@ -25,16 +25,17 @@ SLIGHT = 1e-3  # of the value
 FAR_OFF = 100  # times endTime
 
 
-def read_tolerances(workspace: Workspace, name: str) -> dict[str, float]:
+def read_tolerances(workspace: Workspace, name: str) -> Tolerances:
     path = set_folder(workspace, name) / TOLERANCES_FILE
-    return read_manifest(path, Tolerances, "Delete that file.").outputs if path.is_file() else {}
+    if not path.is_file():
+        return Tolerances(outputs={})
+    return read_manifest(path, Tolerances, "Delete that file.")
 
 
-def write_tolerances(workspace: Workspace, name: str, tolerances: Mapping[str, float]) -> None:
+def write_tolerances(workspace: Workspace, name: str, tolerances: Tolerances) -> None:
     """On disk, since jobs on a cluster need them too."""
     if tolerances != read_tolerances(workspace, name):
-        path = set_folder(workspace, name) / TOLERANCES_FILE
-        write_manifest(path, Tolerances(outputs=dict(tolerances)))
+        write_manifest(set_folder(workspace, name) / TOLERANCES_FILE, tolerances)
 
 
 def tolerances_among(runs: Collection[HasOutputs]) -> dict[str, float]:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from multiprocessing.pool import ThreadPool
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from foamcgm.study import store
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.designs.sets import Designs, DesignSet, save_set, set_folder
-from foamcgm.study.manifests.sets import Request
+from foamcgm.study.manifests.sets import Request, Tolerances
 from foamcgm.study.options import NO_SHAPE, RunOptions, SolverOptions
 from foamcgm.study.results import Run
 from foamcgm.study.runners.run import run
@@ -40,11 +42,13 @@ def _earlier(reference: Reference, values: Mapping[str, float]) -> str | None:
     return None
 
 
-def tighten(workspace: Workspace, name: str, tolerances: Mapping[str, float]) -> None:
+def tighten(
+    workspace: Workspace, name: str, tolerances: Mapping[str, float], extensions: int = 0
+) -> None:
     """The set's runs will go on until their outputs are as sure as this."""
-    known = read_tolerances(workspace, name)
+    known = read_tolerances(workspace, name).outputs
     tighter = {key: min(value, known.get(key, value)) for key, value in tolerances.items()}
-    write_tolerances(workspace, name, known | tighter)
+    write_tolerances(workspace, name, Tolerances(outputs=known | tighter, extensions=extensions))
 
 
 def solve_together(
@@ -53,20 +57,30 @@ def solve_together(
     options: SolverOptions,
     tolerances: Mapping[str, float],
 ) -> list[Run]:
-    """The runs of designs SET/ID that lie in different sets."""
+    """The runs of designs SET/ID that lie in different sets.
 
-    def solve(design: str) -> Run:
+    They end equally long, or a slow swing that they share would pass for a difference.
+    """
+
+    def solve(design: str, extensions: int) -> Run:
         name, id_ = design.split("/")
         known = read_tolerances(workspace, name)
-        tighten(workspace, name, tolerances)
+        tighten(workspace, name, tolerances, extensions)
         asked = RunOptions(name, only=[id_], runner=options.runner, redo_stale=True, use_stale=True)
         try:
             return run(workspace, asked).runs[0]
         finally:  # the set's other runs need not be as sure
-            write_tolerances(workspace, name, known)
+            write_tolerances(workspace, name, replace(known, extensions=0))
 
-    if options.jobs == 1 and options.runner == "local":
-        return list(map(solve, designs))
-    # Unlike an executor's, this pool's threads do not keep an interrupted command alive.
-    with ThreadPool(len(designs)) as pool:
-        return pool.map(solve, designs)
+    def solve_all(extensions: int) -> list[Run]:
+        each = partial(solve, extensions=extensions)
+        if options.jobs == 1 and options.runner == "local":
+            return list(map(each, designs))
+        # Unlike an executor's, this pool's threads do not keep an interrupted command alive.
+        with ThreadPool(len(designs)) as pool:
+            return pool.map(each, designs)
+
+    runs, extensions = solve_all(0), 0
+    while (longest := max(one.extensions for one in runs)) > extensions:
+        runs, extensions = solve_all(longest), longest
+    return runs

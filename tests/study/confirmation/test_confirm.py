@@ -23,6 +23,7 @@ from foamcgm import FoamcgmError, Study
 from foamcgm.foam.mesh import read_mesh
 from foamcgm.foam.surfaces import write_surface
 from foamcgm.study.confirmation import verdict
+from foamcgm.study.confirmation.pairing import doubt_of_difference
 from foamcgm.study.confirmation.verdict import is_undecided, judge
 from foamcgm.study.results.confirmation import Change, Confirmation
 from foamcgm.study.search.goal import Goal, Limit
@@ -267,3 +268,13 @@ def test_a_design_is_morphed_if_its_own_mesh_gives_no_clear_answer(tmp_path, mon
     original, design = (read_mesh(run_of(study, run) / "constant/polyMesh") for run in found.runs)
     assert found.way.endswith("and morphed") and original.topology == design.topology
     assert found.second["drag"].relative == pytest.approx(found.first["drag"].relative, rel=0.3)
+
+
+def test_a_shared_swing_cancels_in_a_difference_and_a_drift_of_one_run_does_not():
+    times = np.arange(1.0, 1501)
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        held = -0.3 + 0.02 * np.sin(times / rng.uniform(20, 200)) + 0.01 * rng.normal(size=1500)
+        assert abs(held[-1] + 0.3) / 4 < doubt_of_difference(times, held, held[-1]) < 0.15
+        fading = -np.exp(-times / rng.uniform(200, 2000))  # to no difference at all
+        assert 2 * doubt_of_difference(times, fading, fading[-1]) > abs(fading[-1])
