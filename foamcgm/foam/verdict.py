@@ -81,7 +81,7 @@ def check_solver(log: Path, written: float, steady: Steady | None, sizes_of: Siz
         advice = "Raise endTime, or set run { residual ...; } in the settings."
         limit = steady.most_residual or MOST_RESIDUAL
         if by_field[worst] > limit:
-            reason = f"the residual of {worst} ends at {by_field[worst]:.2g}, above {limit:g}."
+            reason = f"the residual of {worst} ends at {by_field[worst]:.3g}, above {limit:g}."
             raise RunFailure("unconverged", f"{reason} {advice}", where)
         # In the first iterations residuals are small or large by chance.
         early = summary.time < steady.settled_from and by_field[worst] > limit / 100
