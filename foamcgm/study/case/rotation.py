@@ -13,6 +13,7 @@ from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.landmarks import ROTATING, Labels, Landmark, zones_in
 from foamcgm.foam.layout import MESH
 from foamcgm.foam.mesh import Patch
+from foamcgm.foam.reading import FALSE
 from foamcgm.study.case.other_mesh import field_names
 from foamcgm.study.case.reference import Reference
 
@@ -45,7 +46,7 @@ def _turning_with(patch: Patch, files: CaseFiles, zones: Sequence[Labels]) -> It
     frames = (files.survey(FRAMES)[0] if FRAMES in files else None) or Dictionary()
     for frame in filter(None, map(frames.section, frames)):
         resting = frame.text("nonRotatingPatches").partition("(")[2].rpartition(")")[0].split()
-        is_off = frame.text("active") in ("no", "off", "false", "0")
+        is_off = frame.text("active") in (*FALSE, "0")
         if not (is_off or any(is_named(word, patch) for word in resting)):
             name = frame.text("cellZone").strip('"')
             yield from (zone for zone in zones if zone.of == "cell" and zone.name == name)

@@ -85,14 +85,12 @@ class Shapes:
     @cached_property
     def ffd(self) -> Ffd:
         with blaming(self.settings.places["box"]):
-            box = self.settings.box or Box.around(self.surface)
+            lattice = Lattice(self.settings.box or Box.around(self.surface), self.settings.reach)
             try:
-                return embed(self.surface, Lattice(box, self.settings.reach))
+                return embed(self.surface, lattice)
             except FoamcgmError:
-                if len(self.surface.restraints.fixed) == len(
-                    self.boundary.among(self.mesh_points).fixed
-                ):
-                    raise
+                # This raises the cause, unless it lies in what is held.
+                embed(surface_of(self.mesh, self.patches, self.boundary)[0], lattice)
                 pins = [n for n, own in self._held.items() if np.isin(own, self.mesh_points).any()]
                 raise FoamcgmError(
                     f"nothing in the box is free to move: {listed(pins or self._held)} pins the "

@@ -63,6 +63,11 @@ def test_a_turning_wall_stays_round_where_no_zone_turns_with_it(tmp_path, restin
     if resting != "":
         with pytest.raises(FoamcgmError, match="rotating wall floor pins the patches"):
             study.sample(1)
+        edit(case / "system/foamcgmDict", "(0.9 -0.25 0)", "(0.9 7 0)")
+        with pytest.raises(FoamcgmError) as refusal:  # a box that misses is another cause
+            study.sample(1)
+        assert "box" in str(refusal.value) and "pins" not in str(refusal.value)
+        edit(case / "system/foamcgmDict", "(0.9 7 0)", "(0.9 -0.25 0)")
         if resting is None:
             edit(case / "system/foamcgmDict", "steps {", "morph { release (floor); } steps {")
             study.sample(1)
