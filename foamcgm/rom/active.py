@@ -67,7 +67,7 @@ def active_subspace(
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ActiveGpr(Gpr):
     """A response surface (cGM, Eq. 32): a Gaussian process on a full one's active subspace.
 
@@ -79,7 +79,7 @@ class ActiveGpr(Gpr):
     reduction: Array  # (input columns, dimension)
 
     @classmethod
-    def fit(cls, inputs: Inputs, targets: Array, start: Self | None = None) -> Self:
+    def fit(cls, inputs: Inputs, targets: Array) -> Self:
         full, centred = Gpr.fit(inputs, targets), inputs.values - inputs.values.mean(axis=0)
         strengths, axes = gram_spectrum(centred.T @ centred / len(centred))
         samples = inputs.values[:MOST_SAMPLES]

@@ -1,189 +1,131 @@
-"""Kernel regression: radial basis functions, and Gaussian processes.
+"""Kernel regression: radial basis functions, and Gaussian processes."""
 
-With g the inner product of two inputs, each group weighted, and s their squared distance, a kernel
-is a constant, plus a weighted sum of terms in g or s, plus noise on the diagonal.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
-from scipy.optimize import minimize
 
 from foamcgm.numerics.arrays import Array, Index
+from foamcgm.rom.kernel.covariance import TARGET_BEND, Kernel, Placed, lone_columns
+from foamcgm.rom.kernel.terms import Term, gaussian, inverse_multiquadric, linear, matern, quadratic
+from foamcgm.rom.kernel.tuning import Tuner, cholesky, leave_one_out, likelihood
+from foamcgm.rom.kernel.warps import bent_targets, straightened
 from foamcgm.rom.regressor import Inputs, Traits
 
-CONSTANT = 10.0
 BAND_STARTS = (0, 1, 4)  # leading modes vary more smoothly than later ones, so are tuned apart
-MOST_RUNS_TO_RETUNE = 200  # beyond it, leaving out a few runs does not move the optimum
-PRIOR_WIDTH = 4.0  # of each logarithmic setting about its start; keeps a few runs from overfitting
-SMALLEST_NOISE = -25.0
-
-# From (g, s) to the term's values, and their derivatives by g and by s.
-Term = Callable[[Array, Array], tuple[Array, Array | float, Array | float]]
+MOST_RUNS_TO_TUNE = 300  # more hardly move the optimum
 
 
-def linear(g: Array, s: Array) -> tuple[Array, float, float]:
-    return g, 1.0, 0.0
+def _nothing() -> Array:
+    return np.empty(0)
 
 
-def quadratic(g: Array, s: Array) -> tuple[Array, Array, float]:
-    return g * g, 2 * g, 0.0
-
-
-def gaussian(g: Array, s: Array) -> tuple[Array, float, Array]:
-    values = np.exp(-0.5 * s)
-    return values, 0.0, -0.5 * values
-
-
-def matern(g: Array, s: Array) -> tuple[Array, float, Array]:
-    """Of order 3/2: it follows a kink that the Gaussian cannot."""
-    r = np.sqrt(3 * s)
-    decay = np.exp(-r)
-    return (1 + r) * decay, 0.0, -1.5 * decay
-
-
-def inverse_multiquadric(g: Array, s: Array) -> tuple[Array, float, Array]:
-    values = 1 / np.sqrt(1 + s)
-    return values, 0.0, -0.5 * values / (1 + s)
-
-
-def leave_one_out(inverse: Array, log_determinant: float, targets: Array) -> tuple[float, Array]:
-    """n/2 log of the sum of squared leave-one-out errors, which have a closed form."""
-    weights, diagonal = inverse @ targets, np.diag(inverse)[:, None]
-    errors = weights / diagonal
-    squares = np.sum(errors**2, axis=1)
-    gradient = (inverse * (squares / diagonal[:, 0])) @ inverse
-    gradient -= inverse @ (errors / diagonal) @ weights.T
-    return len(targets) / 2 * np.log(squares.sum()), gradient * (len(targets) / squares.sum())
-
-
-def likelihood(inverse: Array, log_determinant: float, targets: Array) -> tuple[float, Array]:
-    """Minus the log marginal likelihood, with the kernel's overall scale at its best."""
-    weights = inverse @ targets
-    fit, runs = float(np.vdot(weights, targets)), len(targets)
-    return (runs * np.log(fit) + log_determinant) / 2, (
-        inverse - runs / fit * weights @ weights.T
-    ) / 2
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class KernelRegressor:
     TERMS: ClassVar[dict[Term, float]]  # with the logarithm of the weight each starts from
     NOISE: ClassVar[float]
+    RICH: ClassVar[bool] = False  # see Kernel
     loss = staticmethod(likelihood)
 
     values: Array
     groups: Index
-    settings: Array  # (bands, groups + terms + 1): logarithms of the weights, and of the noise
+    settings: Array  # (bands, groups + terms + 1)
     weights: Array  # (runs, targets)
     factors: Array  # (bands, runs, runs), Cholesky
     scales: Array  # (bands,)
+    # Of a rich kernel:
+    extras: Array = field(default_factory=_nothing)  # (bands, extras)
+    frame: Array = field(default_factory=_nothing)
+    bending: Array = field(default_factory=_nothing)  # a lone target's middle, reach and bent mean
 
     @classmethod
-    def fit(cls, inputs: Inputs, targets: Array, start: Self | None = None) -> Self:
-        count = int(inputs.groups.max(initial=-1)) + 1
-        members = [inputs.values[:, inputs.groups == group] for group in range(count)]
-        products = np.array([part @ part.T for part in members]).reshape(count, *[len(targets)] * 2)
-        prior = np.array([-np.log(max(count, 1))] * count + [*cls.TERMS.values(), cls.NOISE])
-        settings, weights, factors, scales = [], [], [], []
-        for index, band in enumerate(_bands(targets.shape[1])):
+    def fit(cls, inputs: Inputs, targets: Array) -> Self:
+        values, runs = inputs.values, len(targets)
+        lone = values[:, lone_columns(inputs.groups)]
+        reach = np.ptp(lone, axis=0) / 2 * (1 + 1 / runs)
+        frame = np.array([(lone.max(axis=0) + lone.min(axis=0)) / 2, np.where(reach, reach, 1)])
+        kernel = Kernel(list(cls.TERMS), inputs.groups, frame)
+        tuner = Tuner(kernel, [*cls.TERMS.values(), cls.NOISE], cls.loss, cls.RICH)
+        some = np.linspace(0, runs - 1, min(runs, MOST_RUNS_TO_TUNE)).round().astype(int)
+        bends = cls.RICH and targets.shape[1] == 1 and bool(np.ptp(targets))
+        bands, bending = [], _nothing()
+        for band in _bands(targets.shape[1]):
             part = targets[:, band]
-            known = start is not None and index < len(start.settings)
-            tuned = start.settings[index] if start and known else prior
-            if part.any() and not (known and len(targets) > MOST_RUNS_TO_RETUNE):
-                tuned = cls._tune(products, part / np.abs(part).max(), tuned, prior)
-            factor = _cholesky(cls._matrix(products, tuned)[0])
-            settings.append(tuned)
-            factors.append(factor)
-            weights.append(lapack.dpotrs(factor, part, lower=True)[0])
-            scales.append(np.vdot(weights[-1], part) / len(part))
-        arrays = np.array(settings), np.hstack(weights), np.array(factors), np.array(scales)
-        return cls(inputs.values, inputs.groups, *arrays)
+            middle = (part.max() + part.min()) / 2 if bends else 0.0
+            size = np.abs(part - middle).max()
+            settings, extras = tuner.untuned
+            if part[some].any():
+                settings, extras = tuner.tune(values[some], (part[some] - middle) / size, bends)
+            if bends:
+                part = bent_targets((part - middle) / size, extras[TARGET_BEND])[0]
+                bending, part = np.array([middle, size, part.mean()]), part - part.mean()
+            factor = cholesky(kernel.matrix(values, settings, extras)[0])
+            weights = lapack.dpotrs(factor, part, lower=True)[0]
+            bands.append((settings, extras, factor, weights, np.vdot(weights, part) / runs))
+        every_settings, every_extras, factors, every_weights, scales = zip(*bands, strict=True)
+        return cls(
+            values=values,
+            groups=inputs.groups,
+            settings=np.array(every_settings),
+            weights=np.hstack(every_weights),
+            factors=np.array(factors),
+            scales=np.array(scales),
+            extras=np.array(every_extras),
+            frame=frame,
+            bending=bending,
+        )
 
     def predict(self, values: Array) -> Array:
-        bands = zip(self.settings, _bands(self.weights.shape[1]), strict=False)
-        return np.hstack([self._cross(values, s)[0] @ self.weights[:, band] for s, band in bands])
+        bands = zip(self._crosses(values), _bands(self.weights.shape[1]), strict=False)
+        raw = np.hstack([cross @ self.weights[:, band] for (cross, _), band in bands])
+        return self._straightened(raw)
 
     def spread(self, values: Array) -> Array:
         variance = np.zeros(len(values))
-        for settings, factor, scale in zip(self.settings, self.factors, self.scales, strict=True):
-            cross, own = self._cross(values, settings)
-            explained = solve_triangular(factor, cross.T, lower=True, check_finite=False)
-            variance += scale * (
-                np.maximum(own - np.sum(explained**2, axis=0), 0) + np.exp(settings[-1])
-            )
-        return np.sqrt(variance)
+        for band, (cross, own) in enumerate(self._crosses(values)):
+            unexplained = np.maximum(own - np.sum(self._explained(band, cross) ** 2, axis=0), 0)
+            variance += self.scales[band] * (unexplained + np.exp(self.settings[band, -1]))
+        if not len(self.bending):
+            return np.sqrt(variance)
+        # Half the width of the interval, which a bend makes lopsided.
+        centre, width = cross @ self.weights, np.sqrt(variance)[:, None]
+        high, low = (self._straightened(centre + side * width)[:, 0] for side in (1, -1))
+        return (high - low) / 2
 
     def posterior(self, values: Array) -> list[tuple[Array, float]]:
         """For each band of targets: the covariance (n, n) between the values, and the noise."""
         bands = []
-        for settings, factor, scale in zip(self.settings, self.factors, self.scales, strict=True):
-            cross = self._cross(values, settings)[0]
-            explained = solve_triangular(factor, cross.T, lower=True, check_finite=False)
-            covariance = self._cross(values, settings, values)[0] - explained.T @ explained
-            bands.append((scale * covariance, float(scale * np.exp(settings[-1]))))
+        pairs = zip(self._crosses(values), self._crosses(values, values), strict=True)
+        for band, ((cross, _), (prior, _)) in enumerate(pairs):
+            explained, scale = self._explained(band, cross), self.scales[band]
+            noise = float(scale * np.exp(self.settings[band, -1]))
+            bands.append((scale * (prior - explained.T @ explained), noise))
         return bands
 
-    def _cross(
-        self, values: Array, settings: Array, others: Array | None = None
-    ) -> tuple[Array, Array]:
-        """The kernel between values and the runs, or others; and between each value and itself."""
-        stretch = np.exp(settings[self.groups] / 2)
-        new, known = values * stretch, (self.values if others is None else others) * stretch
-        g, lengths = new @ known.T, np.sum(new**2, axis=1)
-        s = np.maximum(lengths[:, None] + np.sum(known**2, axis=1) - 2 * g, 0)
-        weighted = list(zip(np.exp(settings[-len(self.TERMS) - 1 : -1]), self.TERMS, strict=True))
-        cross = CONSTANT + sum(weight * term(g, s)[0] for weight, term in weighted)
-        own = CONSTANT + sum(weight * term(lengths, 0 * lengths)[0] for weight, term in weighted)
-        return np.asarray(cross), np.asarray(own)
+    def _explained(self, band: int, cross: Array) -> Array:
+        return solve_triangular(self.factors[band], cross.T, lower=True, check_finite=False)
 
-    @classmethod
-    def _matrix(cls, products: Array, settings: Array) -> tuple[Array, Callable[[Array], Array]]:
-        """The kernel matrix, and the map from a gradient by that matrix to one by the settings."""
-        runs, scales = products.shape[1], np.exp(settings)
-        stretch, weights, noise = scales[: len(products)], scales[len(products) : -1], scales[-1]
-        flat = products.reshape(len(products), runs * runs)
-        g = (stretch @ flat).reshape(runs, runs)
-        s = np.maximum(np.diag(g)[:, None] + np.diag(g) - 2 * g, 0)
-        terms = [(weight, *term(g, s)) for weight, term in zip(weights, cls.TERMS, strict=True)]
-        matrix = np.asarray(CONSTANT + sum(weight * values for weight, values, _, _ in terms))
-        matrix.flat[:: runs + 1] += noise
+    def _crosses(self, values: Array, others: Array | None = None) -> Iterator[tuple[Array, Array]]:
+        """In each band: the kernel between values and the runs, or others; and with themselves."""
+        kernel = Kernel(list(self.TERMS), self.groups, self.frame)
+        known = self.values if others is None else others
+        for band, settings in enumerate(self.settings):
+            extras = self.extras[band] if len(self.extras) else self.extras
+            yield kernel.between(values, known, settings, extras)
 
-        def pull_back(gradient: Array) -> Array:
-            by_s = gradient * sum(weight * slope for weight, _, _, slope in terms)
-            by_g = gradient * sum(weight * slope for weight, _, slope, _ in terms) - 2 * by_s
-            by_g.flat[:: runs + 1] += by_s.sum(axis=0) + by_s.sum(axis=1)
-            by_terms = [weight * np.vdot(gradient, values) for weight, values, _, _ in terms]
-            return np.array(
-                [*(stretch * (flat @ by_g.ravel())), *by_terms, noise * np.trace(gradient)]
-            )
-
-        return matrix, pull_back
-
-    @classmethod
-    def _tune(cls, products: Array, targets: Array, start: Array, prior: Array) -> Array:
-        def objective(settings: Array) -> tuple[float, Array]:
-            matrix, pull_back = cls._matrix(products, settings)
-            factor = _cholesky(matrix)
-            root = lapack.dtrtri(factor, lower=True)[0]
-            loss, gradient = cls.loss(root.T @ root, 2 * np.log(np.diag(factor)).sum(), targets)
-            away = (settings - prior) / PRIOR_WIDTH
-            return loss + float(away @ away) / 2, pull_back(gradient) + away / PRIOR_WIDTH
-
-        bounds = [(-20.0, 6.0)] * (len(start) - 1) + [(SMALLEST_NOISE, 4.0)]
-        options = {"maxiter": 60, "maxfun": 80, "gtol": 0.05, "ftol": 1e-5}
-        return minimize(
-            objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-        ).x  # type: ignore[call-overload]
+    def _straightened(self, raw: Array) -> Array:
+        if not len(self.bending):
+            return raw
+        middle, size, mean = self.bending
+        return middle + size * straightened(raw + mean, self.extras[0, TARGET_BEND])
 
 
 class Rbf(KernelRegressor):
     """Inverse multiquadrics with a linear trend, tuned by leave-one-out error."""
 
-    TRAITS: ClassVar = Traits(auto=lambda problem: True)
+    TRAITS: ClassVar = Traits(auto=lambda problem: problem.unsteady)
     TERMS: ClassVar = {linear: 0.0, inverse_multiquadric: -2.0}
     NOISE = -12.0
     loss = staticmethod(leave_one_out)
@@ -193,20 +135,11 @@ class Gpr(KernelRegressor):
     """A Gaussian process, tuned by marginal likelihood."""
 
     TRAITS: ClassVar = Traits(auto=lambda problem: True)
-    TERMS: ClassVar = {linear: 0.0, quadratic: -4.0, gaussian: -3.0, matern: -6.0}
+    TERMS: ClassVar = {linear: -0.5, quadratic: -3.0, gaussian: -1.5, matern: -4.0}
     NOISE = -8.0
+    RICH = True
 
 
 def _bands(columns: int) -> list[slice]:
     starts = [start for start in BAND_STARTS if start < columns] or [0]
     return [slice(a, b) for a, b in zip(starts, [*starts[1:], columns], strict=True)]
-
-
-def _cholesky(matrix: Array) -> Array:
-    """Rounding can spoil a nearly singular matrix; a little more on its diagonal mends it."""
-    extra = 1e-14 * np.trace(matrix)
-    factor, failed = lapack.dpotrf(matrix, lower=True)
-    while failed and extra < np.inf:
-        factor, failed = lapack.dpotrf(matrix + extra * np.eye(len(matrix)), lower=True)
-        extra *= 100
-    return factor

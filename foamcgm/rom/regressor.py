@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foamcgm.errors import FoamcgmError, listed
-from foamcgm.numerics.arrays import Array, Index
+from foamcgm.numerics.arrays import Array, Index, Mask
 
-MOST_FOLDS = 16
+MOST_FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -20,14 +20,26 @@ class Inputs:
 
     values: Array  # (runs, columns); each group is centred, with a mean square length of 1
     groups: Index  # (columns,), counted from 0
+    typical: Mask | None = None  # the runs that were drawn over the whole space, if not all were
+    raw: bool = False  # whether the values are yet to be centred and scaled
 
     @classmethod
     def of(cls, values: Array) -> Self:
-        """Each column a group of its own, as it is."""
-        return cls(values, np.arange(values.shape[1]))
+        """Each column a group of its own, in any units."""
+        return cls(np.asarray(values, dtype=float), np.arange(values.shape[1]), raw=True)
 
     def take(self, runs: Index) -> Self:
-        return type(self)(self.values[runs], self.groups)
+        typical = None if self.typical is None else self.typical[runs]
+        return replace(self, values=self.values[runs], typical=typical)
+
+    def standardised(self) -> tuple[Self, Array | None]:
+        """And the centre and the unit (2, columns) that did it."""
+        if not self.raw:
+            return self, None
+        centre, unit = self.values.mean(axis=0), self.values.std(axis=0)
+        unit[unit <= 1e-12 * np.abs(centre)] = np.inf  # a column that never varies tells nothing
+        values = (self.values - centre) / unit
+        return replace(self, values=values, raw=False), np.array([centre, unit])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,11 +80,8 @@ class Regressor(Protocol):
     """
 
     @classmethod
-    def fit(cls, inputs: Inputs, targets: Array, start: Self | None = None) -> Self:
-        """Targets (runs, columns) are centred, and their columns fall in importance.
-
-        `start` was fitted to nearly the same runs, and may shorten the search.
-        """
+    def fit(cls, inputs: Inputs, targets: Array) -> Self:
+        """Targets (runs, columns) are centred, and their columns fall in importance."""
         ...
 
     def predict(self, values: Array) -> Array:

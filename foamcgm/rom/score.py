@@ -18,10 +18,12 @@ class Score:
     regression: float
     relative: float  # error over the size of the quantity itself
     tried: dict[str, float] = field(default_factory=dict)  # the error of each method
+    regions: dict[str, float] = field(default_factory=dict)  # the error in each
+    chance: float = USELESS  # an error that so few runs of pure noise would hardly get below
 
     @property
     def is_useless(self) -> bool:
-        return self.error > USELESS
+        return self.error > self.chance
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class Spline:
     inverse: Array  # of the polyharmonic system
 
     @classmethod
-    def fit(cls, inputs: Inputs, targets: Array, start: Self | None = None) -> Self:
+    def fit(cls, inputs: Inputs, targets: Array) -> Self:
         values, targets = distinct(inputs.values, targets)
         rows = _basis(values, values)
         trend = np.pad(rows[:, len(values) :].T, ((0, 0), (0, values.shape[1] + 1)))

@@ -1,60 +1,73 @@
 """A surrogate of one quantity: POD, a regressor for its coefficients, and a calibrated error."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array
-from foamcgm.numerics.pod import (
-    Snapshots,
-    centred_gram,
-    gram_spectrum,
-    mean_and_combinations,
-    root_mean_square,
-)
-from foamcgm.rom.regressor import Inputs, Methods, Regressor, naming, nothing_finite
+from foamcgm.numerics.pod import Snapshots, mean_and_combinations, root_mean_square, gram_spectrum
+from foamcgm.rom.decomposition import Decomposition
+from foamcgm.rom.learning import Learnt, learn, X
+from foamcgm.rom.regressor import Inputs, Methods, Regressor
+from foamcgm.rom.response import Response
 from foamcgm.rom.score import HeldOutScore, Score
-from foamcgm.rom.validation import Validation, cross_validate, folds_of
 
-FEWEST_DESIGNS = 3
 COVERAGE, COVERAGE_WIDTH = 0.9, 1.6449  # a normal variable is that often within so many deviations
-CALIBRATION_VALUES = 2000
+CALIBRATION_VALUES, CALIBRATION_TIMES = 2000, 8
 MOST_RUNS_ON_ONE_THREAD = 400  # below it, BLAS threads cost more than they give
+UNBOUNDED = (-np.inf, np.inf)
+
+Allocate = Callable[[tuple[int, int], type[np.floating[Any]]], Array]
 
 
-@dataclass(frozen=True)
-class Surrogate:
+@dataclass(frozen=True, kw_only=True)
+class Basis:
     mean: Array  # (values,)
     modes: Array  # (rank, values), in single precision: they carry only the variation
-    deviation: Array  # (values,), for a design whose uncertainty is 1
+
+    def expand(self, coefficients: Array) -> Array:
+        """(rows, rank) -> (rows, values). POD-mNVAE, Eq. 15."""
+        modes = self.modes[: coefficients.shape[1]]
+        return self.mean + coefficients[:, : len(modes)].astype(modes.dtype) @ modes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Surrogate(Basis):
+    """Of one snapshot for each run, or of a trajectory of them; see `Forecast` for those."""
+
+    response: Response
+    deviation: Array  # (values,), for an error of length 1
     singular_values: Array
-    regressor: Regressor | None  # None for a quantity that never varies
     score: Score
-    bounds: tuple[float, float] = (-np.inf, np.inf)
+    bounds: tuple[float, float] = UNBOUNDED
     # (runs, values) for a scalar, as predicted in cross-validation; else empty
     validated: Array = field(default_factory=lambda: np.empty(0))
     noise: float = 0.0  # how unsure the snapshots themselves are, which validation need not show
+    scaling: Array | None = None  # (2, columns): the centre and the unit of raw inputs
+
+    @property
+    def regressor(self) -> Regressor | None:
+        """None for a quantity that never varies."""
+        return self.response.regressor
 
     def predict(self, values: Array) -> Array:
         """Inputs (designs, columns) -> (designs, values)"""
-        if self.regressor is None:
-            return np.tile(self.mean, (len(values), 1))
-        coefficients = self.regressor.predict(values)[:, : len(self.modes)]
-        predicted = self.mean + coefficients.astype(self.modes.dtype) @ self.modes
+        predicted = self.expand(self.response.predict(self._scaled(values))[:, 0])
         if np.isfinite(self.bounds).any():
             np.clip(predicted, *self.bounds, out=predicted)
         return predicted
 
     def standard_deviation(self, values: Array) -> Array:
         """Of the prediction's error: (designs, values)"""
-        uncertainty = self.regressor.spread(values) if self.regressor else np.zeros(len(values))
-        deviation = np.outer(uncertainty, self.deviation)
+        deviation = np.outer(self.response.error(self._scaled(values)), self.deviation)
         return np.hypot(deviation, self.noise) if self.noise else deviation
+
+    def _scaled(self, values: Array) -> Array:
+        values = np.asarray(values, dtype=float)
+        return values if self.scaling is None else (values - self.scaling[0]) / self.scaling[1]
 
 
 def fit_surrogate(
@@ -63,79 +76,74 @@ def fit_surrogate(
     methods: Methods,
     weights: Array | None = None,
     rank: int | None = None,
-    bounds: tuple[float, float] = (-np.inf, np.inf),
-    allocate: Callable[[tuple[int, int], type[np.floating[Any]]], Array] = np.empty,
+    bounds: tuple[float, float] = UNBOUNDED,
+    allocate: Allocate = np.empty,
+    regions: Mapping[str, Array] | None = None,
 ) -> Surrogate:
-    """Snapshots are (runs, values). Validation picks the method, and the rank unless given.
+    """Snapshots are (runs, values). Validation picks the method.
 
+    `regions` are other weights, each of which counts as much as `weights` and gets a score.
     `allocate` makes the array of the modes, the one thing here that can be as large as they are.
     """
-    if len(folds_of(inputs.values)) < FEWEST_DESIGNS:
-        raise FoamcgmError(
-            f"a surrogate needs runs of at least {FEWEST_DESIGNS} different designs."
-        )
-    singular_values, vectors = gram_spectrum(centred_gram(snapshots, weights))
-    first = np.asarray(snapshots[0], dtype=float)
-    size = float(first @ (first if weights is None else weights * first)) * len(snapshots)
-    if not len(singular_values) or singular_values[0] ** 2 < 1e-26 * size:
-        nothing = np.empty((0, len(first)))
-        return Surrogate(
-            first, nothing, 0 * first, nothing[:, 0], None, Score("constant", 0, 0, 0, 0, 0)
-        )
+    inputs, scaling = inputs.standardised()
+    decomposition = Decomposition.of_snapshots(snapshots, weights, regions or {})
+    surrogate, _ = surrogate_of(inputs, decomposition, methods, rank, allocate)
+    return replace(surrogate, bounds=bounds, scaling=scaling)
 
-    coordinates, to_modes = vectors * singular_values, (vectors / singular_values).T
-    with threadpool_limits(1 if len(snapshots) <= MOST_RUNS_ON_ONE_THREAD else None):
-        fitted, checks = {}, {}
-        for name, kind in methods.items():
-            with naming(name):
-                fitted[name] = kind.fit(inputs, coordinates[:, :rank])
-                check = cross_validate(inputs, coordinates, fitted[name], rank)
-            if math.isfinite(check.squared_error):
-                checks[name] = check
-    if not checks:
-        raise nothing_finite(methods)
-    method = min(checks, key=lambda name: checks[name].squared_error)
-    best = checks[method]
-    is_scalar = len(first) == 1
-    modes = allocate((best.rank, len(first)), np.float64 if is_scalar else np.float32)
-    mean = mean_and_combinations(snapshots, to_modes[: best.rank], modes)[0]
-    size = len(snapshots) * float(mean @ (mean if weights is None else weights * mean))
-    score = Score(
-        method,
-        best.rank,
-        error=math.sqrt(best.squared_error / best.spread),
-        truncation=0.0 if is_scalar else math.sqrt(best.truncation / best.spread),
-        regression=math.sqrt(best.regression / best.spread),
-        relative=math.sqrt(best.squared_error / (size + np.sum(singular_values**2))),
-        tried={
-            name: math.sqrt(check.squared_error / check.spread) for name, check in checks.items()
-        },
+
+def surrogate_of(
+    inputs: Inputs,
+    decomposition: Decomposition,
+    methods: Methods,
+    rank: int | None = None,
+    allocate: Allocate = np.empty,
+) -> tuple[Surrogate, Learnt]:
+    solutions, length = decomposition.solutions, len(decomposition.rows[0])
+    with threadpool_limits(1 if len(inputs.values) <= MOST_RUNS_ON_ONE_THREAD else None):
+        learnt = learn(inputs, solutions, methods, rank)
+    score, is_scalar = learnt.score, length == 1
+    if learnt.response.regressor is None and not solutions.coefficients.any():
+        score = Score("constant", 0, 0, 0, 0, 0)
+    modes = allocate((learnt.score.rank, length), np.float64 if is_scalar else np.float32)
+    mean = decomposition.write_modes(modes)
+    left_out = learnt.left_out.coefficients[:, 0]
+    surrogate = Surrogate(
+        mean=mean,
+        modes=modes,
+        response=learnt.response,
+        deviation=_calibrated_deviation(decomposition, learnt),
+        singular_values=decomposition.singular_values,
+        score=score,
+        validated=mean + left_out @ modes if is_scalar else np.empty(0),
     )
-    validated = np.asarray(snapshots) - best.residuals @ modes if is_scalar else np.empty(0)
-    deviation = _calibrated_deviation(snapshots, best, to_modes)
-    return Surrogate(
-        mean, modes, deviation, singular_values, fitted[method], score, bounds, validated
-    )
+    return surrogate, learnt
 
 
-def _calibrated_deviation(snapshots: Snapshots, validation: Validation, to_modes: Array) -> Array:
+def _calibrated_deviation(decomposition: Decomposition, learnt: Learnt) -> Array:
     """The cross-validation errors' size at each value, widened until its 90% interval holds 90%."""
-    mixing = (validation.residuals / validation.uncertainties[:, None]) @ to_modes
-    deviation = root_mean_square(snapshots, mixing)
+    rows, judged = decomposition.rows, learnt.judged & (learnt.expected > 0)
+    residuals = (learnt.left_out.coefficients - decomposition.solutions.coefficients)[judged]
+    if not residuals.any():
+        return np.zeros(len(rows[0]))
+    residuals /= learnt.expected[judged, None, None]
+    runs, times, modes = residuals.shape
+    flat = residuals.reshape(-1, modes)
+    strengths, directions = gram_spectrum(flat.T @ flat)
+    same_sizes = (directions * strengths).T * np.sqrt(len(strengths) / len(flat))
+    deviation = root_mean_square(rows, same_sizes @ decomposition.to_modes)
     stride = max(1, len(deviation) // CALIBRATION_VALUES)
-    errors = mean_and_combinations([row[::stride] for row in snapshots], mixing)[1]
-    errors = errors[:, errors.any(axis=0)]
-    if not errors.size:
+    some = residuals[:, :: max(1, times // CALIBRATION_TIMES)].reshape(-1, modes)
+    errors = mean_and_combinations([row[::stride] for row in rows], some @ decomposition.to_modes)[1]
+    squares = errors[:, errors.any(axis=0)].reshape(runs, len(some) // runs, -1) ** 2
+    if not squares.size or runs < 2:
         return deviation
     # Each error is set against the size of the others, as a new run's will be.
-    runs, squares = len(errors), errors**2
-    others = np.maximum(squares.sum(axis=0) - squares, 1e-300) / (runs - 1)
+    of_runs = squares.mean(axis=1, keepdims=True)
+    others = np.maximum(of_runs.sum(axis=0) - of_runs, 1e-300) / (runs - 1)
     measured = np.quantile(np.sqrt(squares / others), COVERAGE) / COVERAGE_WIDTH
-    # A quantile of few runs is noisy, so it is drawn towards the normal distribution's. That is
-    # widened, as the errors of the method that did best on so few runs understate its next.
-    trust = errors.size / (errors.size + 100)
-    deviation *= trust * measured + (1 - trust) * (1 + 4 / runs)
-    return deviation
+    # A quantile of few runs is noisy, so it is drawn towards the normal distribution's, widened.
+    trust = squares.size / (squares.size + X.get("t", 100))
+    return deviation * (trust * measured + (1 - trust) * (1 + X.get("k", 4) / runs))
 
 
 def held_out_score(

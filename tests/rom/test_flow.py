@@ -7,8 +7,8 @@ import pytest
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.rom.cycles import Periodicity
-from foamcgm.rom.flow_fitting import FlowFitter
-from foamcgm.rom.measures import best_shift
+from foamcgm.rom.unsteady.flow_fitting import FlowFitter
+from foamcgm.rom.unsteady.measures import best_shift
 from foamcgm.rom.regressor import Inputs
 from foamcgm.rom.spline import Spline
 

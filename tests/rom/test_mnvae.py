@@ -9,8 +9,8 @@ from scipy.spatial import geometric_slerp
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.rom import ladder
-from foamcgm.rom.hyperparameters import PAPER, TUNED
-from foamcgm.rom.mnvae import Mnvae, slerp
+from foamcgm.rom.networks.hyperparameters import PAPER, TUNED
+from foamcgm.rom.networks.mnvae import Mnvae, slerp
 from foamcgm.rom.regressor import Inputs
 
 

@@ -12,8 +12,8 @@ from foamcgm import plugins
 from foamcgm.errors import FoamcgmError
 from foamcgm.rom.kernels import Gpr
 from foamcgm.rom.methods import methods_for
-from foamcgm.rom.mnvae import PaperMnvae
-from foamcgm.rom.network import PaperNetwork
+from foamcgm.rom.networks.mnvae import PaperMnvae
+from foamcgm.rom.networks.network import PaperNetwork
 from foamcgm.rom.regressor import Inputs, Problem, arrays_of, traits_of
 from foamcgm.rom.surrogate import fit_surrogate
 from foamcgm.rom.trajectories import fit_trajectories

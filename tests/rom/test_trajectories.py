@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline, LinearNDInterpolator, RBFInterpolator
 
 from foamcgm.rom.kernels import Gpr
-from foamcgm.rom.measures import discrepancy
-from foamcgm.rom.phased import PhasedSpline
+from foamcgm.rom.unsteady.measures import discrepancy
+from foamcgm.rom.unsteady.phased import PhasedSpline
 from foamcgm.rom.regressor import Inputs
 from foamcgm.rom.simplex import simplex_weights
 from foamcgm.rom.spline import Spline

@@ -37,7 +37,7 @@ class Plane:
     weights: np.ndarray
 
     @classmethod
-    def fit(cls, inputs, targets, start=None):
+    def fit(cls, inputs, targets):
         return cls(np.linalg.lstsq(_with_ones(inputs.values), targets, rcond=1e-6)[0])
 
     def predict(self, values):

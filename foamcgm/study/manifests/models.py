@@ -84,7 +84,7 @@ class OutputRecord(QuantityRecord):
 
 @dataclass(frozen=True, kw_only=True)
 class AlignmentRecord:
-    """See rom.alignment."""
+    """See rom.unsteady.alignment."""
 
     by_phase: bool
     start: float
@@ -95,7 +95,7 @@ class AlignmentRecord:
 
 @dataclass(frozen=True, kw_only=True)
 class HistoryRecord:
-    """One quantity in one regime; see rom.flow."""
+    """One quantity in one regime; see rom.unsteady.flow."""
 
     score: Score
     fluctuation: float

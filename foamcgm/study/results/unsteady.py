@@ -26,7 +26,7 @@ OF_THE_MESH = {"frequency": "f_x", "peak_to_peak": "x_pp", "point": "x_point"}
 
 @dataclass(frozen=True)
 class RunScore:
-    """An unsteady run against its prediction. Errors are fractions; rom.measures defines them."""
+    """An unsteady run against its prediction. Errors are fractions; rom.unsteady.measures defines them."""
 
     run: str  # SET/ID
     role: str  # "left out" of the runs learnt from, or "test"

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from foamcgm import plugins
-from foamcgm.rom.alignment import Alignment
-from foamcgm.rom.flow import Basis, Flow, QuantityModel, Regime
+from foamcgm.rom.unsteady.alignment import Alignment
+from foamcgm.rom.unsteady.flow import Basis, Flow, QuantityModel, Regime
 from foamcgm.rom.regressor import arrays_of
 from foamcgm.rom.score import Score
 from foamcgm.rom.trajectories import Trajectories

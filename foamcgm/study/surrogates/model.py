@@ -14,7 +14,7 @@ from foamcgm.errors import FoamcgmError, shown
 from foamcgm.geometry.space import spanning
 from foamcgm.numerics.arrays import Array
 from foamcgm.rom.encoding import Encoding
-from foamcgm.rom.flow import Flow, Forecast
+from foamcgm.rom.unsteady.flow import Flow, Forecast
 from foamcgm.rom.surrogate import Surrogate
 from foamcgm.study import store
 from foamcgm.study.case.parameters import own_values

@@ -8,7 +8,7 @@ import numpy as np
 
 from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.numerics.arrays import Array
-from foamcgm.rom.flow import Forecast
+from foamcgm.rom.unsteady.flow import Forecast
 from foamcgm.study.manifests.models import SurrogateManifest
 from foamcgm.study.results.unsteady import DISPLACEMENT
 from foamcgm.study.settings.window import times_of

@@ -6,7 +6,7 @@ from pathlib import Path
 from foamcgm.errors import blaming
 from foamcgm.foam.grids import DEVIATION, VOLUME
 from foamcgm.numerics.arrays import Array
-from foamcgm.rom.flow import Forecast
+from foamcgm.rom.unsteady.flow import Forecast
 from foamcgm.study import store
 from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.designs.sample import set_to_predict

@@ -13,7 +13,7 @@ from foamcgm.foam.inputs.trees import copy_files, files_under
 from foamcgm.foam.mesh import write_points
 from foamcgm.foam.snapshot import unflatten
 from foamcgm.numerics.arrays import Array
-from foamcgm.rom.flow import Forecast
+from foamcgm.rom.unsteady.flow import Forecast
 from foamcgm.study import store
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.designs.sets import DesignSet

@@ -13,7 +13,7 @@ from foamcgm.foam.vtu import write_series
 from foamcgm.geometry.quality import QualityGate
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.blocks import blocks
-from foamcgm.rom.flow import Forecast
+from foamcgm.rom.unsteady.flow import Forecast
 from foamcgm.study.store.spreadsheet import write_rows
 from foamcgm.study.surrogates.model import Model
 from foamcgm.study.surrogates.playback import Playback

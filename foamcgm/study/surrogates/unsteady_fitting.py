@@ -9,10 +9,10 @@ import numpy as np
 from foamcgm.errors import FoamcgmError, blaming
 from foamcgm.foam.fields import internal_size
 from foamcgm.numerics.arrays import Array, Index
-from foamcgm.rom import measures
+from foamcgm.rom.unsteady import measures
 from foamcgm.rom.cycles import statistic_of
-from foamcgm.rom.flow import Flow, Forecast
-from foamcgm.rom.flow_fitting import FlowFitter
+from foamcgm.rom.unsteady.flow import Flow, Forecast
+from foamcgm.rom.unsteady.flow_fitting import FlowFitter
 from foamcgm.rom.regressor import Inputs, Methods
 from foamcgm.rom.score import HeldOutScore
 from foamcgm.rom.simplex import enclosed

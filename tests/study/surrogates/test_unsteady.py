@@ -18,7 +18,7 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 from foamcgm import Study
 from foamcgm.errors import FoamcgmError
 from foamcgm.report.terminal import as_text
-from foamcgm.rom.mnvae import Mnvae, PaperMnvae
+from foamcgm.rom.networks.mnvae import Mnvae, PaperMnvae
 from foamcgm.study.settings.window import times_of
 
 

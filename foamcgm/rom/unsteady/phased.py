@@ -35,7 +35,7 @@ class PhasedSpline:
     angles: Array  # (designs, harmonics), ahead of the first design
 
     @classmethod
-    def fit(cls, inputs: Inputs, targets: Array, start: Self | None = None) -> Self:
+    def fit(cls, inputs: Inputs, targets: Array) -> Self:
         if targets.ndim != 3 or inputs.values.shape[1] != 1:
             raise FoamcgmError(
                 "phased needs time histories of runs that differ in one parameter only. Choose "

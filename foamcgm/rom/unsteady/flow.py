@@ -7,7 +7,7 @@ import numpy as np
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array, Index
-from foamcgm.rom.alignment import Alignment, Clock
+from foamcgm.rom.unsteady.alignment import Alignment, Clock
 from foamcgm.rom.cycles import MOST_APERIODIC
 from foamcgm.rom.simplex import simplex_weights
 from foamcgm.rom.surrogate import FEWEST_DESIGNS

@@ -11,7 +11,7 @@ import numpy as np
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array, Index, offsets_of
-from foamcgm.rom.hyperparameters import GROUP, PAPER, TUNED, Hyperparameters
+from foamcgm.rom.networks.hyperparameters import GROUP, PAPER, TUNED, Hyperparameters
 from foamcgm.rom.regressor import Inputs, Traits
 from foamcgm.rom.simplex import distinct, simplex_weights
 
@@ -41,7 +41,7 @@ class Mnvae:
     parameters: Array
 
     @classmethod
-    def fit(cls, inputs: Inputs, targets: Array, start: Self | None = None) -> Self:
+    def fit(cls, inputs: Inputs, targets: Array) -> Self:
         if targets.ndim != 3:
             raise FoamcgmError(
                 "mnvae learns time histories, and these runs have one time each. Add "
@@ -52,7 +52,7 @@ class Mnvae:
                 f"mnvae interpolates between enclosing runs, which takes at most {MOST_INPUTS} "
                 f"inputs; these designs have {inputs.values.shape[1]}. Choose gpr, rbf or spline."
             )
-        from foamcgm.rom.ladder import train
+        from foamcgm.rom.networks.ladder import train
 
         values, targets = distinct(inputs.values, targets)
         centres, ranges = targets.mean(axis=0), np.ptp(targets - targets.mean(axis=0), axis=(0, 1))

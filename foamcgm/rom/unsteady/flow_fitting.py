@@ -9,9 +9,9 @@ import numpy as np
 from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array, Index
 from foamcgm.numerics.pod import Pod, gram_spectrum, leading_pod
-from foamcgm.rom.alignment import Alignment, Clock, clocks_of, regimes_of
+from foamcgm.rom.unsteady.alignment import Alignment, Clock, clocks_of, regimes_of
 from foamcgm.rom.cycles import PERIODIC, Periodicity
-from foamcgm.rom.flow import NO_CLOCK, Basis, Flow, Forecast, QuantityModel, Regime
+from foamcgm.rom.unsteady.flow import NO_CLOCK, Basis, Flow, Forecast, QuantityModel, Regime
 from foamcgm.rom.kernels import Gpr, Rbf
 from foamcgm.rom.regressor import Inputs, Methods
 from foamcgm.rom.score import Score

@@ -35,7 +35,7 @@ class Network:
     floor: Array  # (1,): the uncertainty where all members agree
 
     @classmethod
-    def fit(cls, inputs: Inputs, targets: Array, start: Self | None = None) -> Self:
+    def fit(cls, inputs: Inputs, targets: Array) -> Self:
         design = _with_ones(inputs.values)
         trend = (
             _ridge(design, targets) if cls.SMOOTH else np.zeros((design.shape[1], targets.shape[1]))

@@ -13,7 +13,7 @@ from scipy.optimize import minimize_scalar
 from foamcgm.numerics.arrays import Array, Index
 from foamcgm.numerics.blocks import blocks
 from foamcgm.rom.cycles import find_period
-from foamcgm.rom.flow import Forecast
+from foamcgm.rom.unsteady.flow import Forecast
 
 PROBES = 15
 SHIFTS = 64

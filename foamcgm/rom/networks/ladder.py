@@ -12,7 +12,7 @@ from torch.nn.utils.parametrizations import spectral_norm
 
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.training import training_device
-from foamcgm.rom.hyperparameters import GROUP, Hyperparameters
+from foamcgm.rom.networks.hyperparameters import GROUP, Hyperparameters
 
 RUNG = 2  # latent channels at each level below the top
 START_LOG_DEVIATION = -7.0

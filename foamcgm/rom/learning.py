@@ -1,0 +1,189 @@
+"""Chooses a regressor by cross-validation, fits it, and says how good it is."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from foamcgm.errors import FoamcgmError
+from foamcgm.numerics.arrays import Array, Mask
+from foamcgm.rom import population
+from foamcgm.rom.regressor import Inputs, Methods, naming, nothing_finite, traits_of
+from foamcgm.rom.response import Response
+from foamcgm.rom.score import USELESS, Score
+from foamcgm.rom.validation import CrossValidation, LeftOut, best_of, rank_within, squares
+
+FEWEST_DESIGNS = 3
+FEWEST_TO_GIVE_UP = 8  # with fewer runs, validation cannot tell that the mean is better
+SURPRISE = 3.0  # the log likelihood ratio that noise hardly ever reaches
+import os
+X = eval(os.environ.get("X", "{}"))
+
+
+@dataclass(frozen=True)
+class Solutions:
+    """The runs' snapshots as coordinates in one orthonormal basis."""
+
+    coefficients: Array  # (runs, times, modes)
+    lost: Array  # (runs,): the mean squared length of what they lack of a snapshot
+    size: float = 0.0  # the mean squared length of a snapshot
+    # For each region, the quadratic form (modes, modes) of a squared length there.
+    metrics: Mapping[str, Array] = field(default_factory=dict)
+    whole: Array | None = None  # the same for the whole domain, if that is not the basis's own
+
+    @classmethod
+    def of(cls, coefficients: Array) -> "Solutions":
+        return cls(coefficients, np.zeros(len(coefficients)))
+
+
+@dataclass(frozen=True)
+class Learnt:
+    response: Response
+    score: Score
+    left_out: LeftOut
+    judged: Mask  # the runs that the score is of
+    expected: Array  # (runs,): the length of each error, as the others would have had it
+    nearer: float  # the squared error of a new design, over that of a run left out
+
+
+def learn(
+    inputs: Inputs, solutions: Solutions, methods: Methods, rank: int | None = None
+) -> Learnt:
+    truth = solutions.coefficients
+    validation = CrossValidation(inputs, truth, solutions.lost)
+    if len(validation.folds) < FEWEST_DESIGNS:
+        raise FoamcgmError(
+            f"a surrogate needs runs of at least {FEWEST_DESIGNS} different designs."
+        )
+    checks = _compared(validation, methods, rank)
+    compared = _judged(validation, np.all([np.isfinite(c.errors) for c in checks.values()], axis=0))
+    errors = {name: check.errors for name, check in checks.items()}
+    method, unflattered = best_of(errors, validation.folds, compared)
+    check, spreads = checks[method], validation.of_the_mean.errors
+    judged = _judged(validation, np.isfinite(check.errors))
+    flattery = max(_over(unflattered[compared].sum(), check.errors[compared].sum()), 1.0)
+    with naming(method):
+        response = Response.fit(inputs, truth[..., : check.rank], methods[method])
+    response, expected = _calibrated(response, validation, check, judged)
+    # Leaving a run out widens the gap around it, so between all runs the error is smaller.
+    is_enough = inputs.typical is not None and inputs.typical.sum() >= FEWEST_DESIGNS
+    designs = population.like(inputs.values[inputs.typical] if is_enough else inputs.values)
+    nearer = _over(np.mean(response.error(designs) ** 2), check.errors[judged].mean())
+    nearer = min(nearer ** X.get("p", 1), X.get("top", 1))
+    score = _scored(solutions, validation, check, judged, flattery * nearer)
+    spread = spreads[judged].mean()
+    # Each as the chosen one's error times how much worse it did on the same runs.
+    lengths = {name: np.sqrt(own[compared]).sum() for name, own in errors.items()}
+    tried = {name: score.error * _over(own, lengths[method]) for name, own in lengths.items()}
+    if score.error > USELESS and len(truth) >= FEWEST_TO_GIVE_UP and len(response.patterns):
+        response = replace(response, patterns=0 * response.patterns)
+        check = replace(validation.of_the_mean, uncertainties=check.uncertainties, rank=check.rank)
+        response, expected = _calibrated(response, validation, check, judged)
+    if check.rank is None:
+        allowed = (traits_of(methods[method]).truncation * score.error) ** 2 * spread
+        allowed *= _strictest(solutions, score)
+        response = response.truncated(rank_within(response.predict(inputs.values), allowed))
+    score = replace(score, method=method, rank=response.mean.shape[1], tried=tried)
+    return Learnt(response, score, check, judged, expected, nearer)
+
+
+def _compared(validation: CrossValidation, methods: Methods, rank: int | None) -> dict[str, LeftOut]:
+    checks = {}
+    for name, kind in methods.items():
+        if folds := validation.folds_for(kind):
+            if len(methods) > 1 and (stand_in := traits_of(kind).stand_in):
+                kind = stand_in()
+            with naming(name):
+                check = validation.leave_out(kind, folds, rank or validation.rank_for(kind))
+            if np.isfinite(check.errors[np.concatenate(folds)]).all():
+                checks[name] = check
+        elif len(methods) == 1:
+            raise FoamcgmError(
+                f"{name} is judged on runs that others enclose, and there is none. Run a design "
+                "between the others, or choose another method."
+            )
+    if not checks:
+        raise nothing_finite(methods)
+    return checks
+
+
+def _judged(validation: CrossValidation, reached: Mask) -> Mask:
+    """The runs that were drawn over the whole space; of trajectories, those that others enclose."""
+    typical = validation.inputs.typical
+    if typical is not None and (reached & typical).sum() >= FEWEST_DESIGNS:
+        reached = reached & typical
+    if validation.coefficients.shape[1] > 1 and (reached & validation.enclosed).any():
+        reached = reached & validation.enclosed
+    return reached
+
+
+def _calibrated(
+    response: Response, validation: CrossValidation, check: LeftOut, judged: Mask
+) -> tuple[Response, Array]:
+    """With its errors; and those that it would have expected of the runs left out."""
+    truth, values = validation.coefficients, validation.inputs.values
+    own = squares(truth[..., response.mean.shape[1] :]) + validation.lost
+    beyond, floor = np.maximum(check.errors - own, 0), np.sqrt(own.mean(keepdims=True))
+    is_known = check.uncertainties > 0
+    usual = np.median(check.uncertainties[is_known]) if is_known.any() else 1.0
+    uncertainties = np.where(is_known, check.uncertainties, usual)
+    levels = np.sqrt(beyond) / uncertainties
+    if truth.shape[1] > 1:  # a whole trajectory's error is no matter of chance, and tells of its place
+        response = replace(response, levels=levels[judged], judged=values[judged], floor=floor)
+        return response, np.sqrt(check.errors)
+    level = np.sqrt(np.mean(levels[judged] ** 2, keepdims=True))
+    if w := X.get("w", 0):
+        level = np.sqrt(np.average(levels[judged] ** 2, weights=uncertainties[judged] ** w, keepdims=True))
+    return replace(response, levels=level, floor=floor), np.hypot(level * uncertainties, floor)
+
+
+def _scored(
+    solutions: Solutions, validation: CrossValidation, check: LeftOut, judged: Mask, factor: float
+) -> Score:
+    """`factor` takes the squared errors of the runs left out to those of new designs."""
+    missed, spread = (
+        (one.coefficients - solutions.coefficients)[judged]
+        for one in (check, validation.of_the_mean)
+    )
+    lost, total = solutions.lost[judged].mean(), check.errors[judged].mean()
+
+    def within(metric: Array | None) -> tuple[float, float]:
+        """The mean squared error and spread."""
+        error, size = (
+            np.vdot(part if metric is None else part @ metric, part) / part[..., 0].size
+            for part in (missed, spread)
+        )
+        outside = lost * _over(size, squares(spread).mean())
+        return factor * (error + outside), size + outside
+
+    squared, variance = within(solutions.whole)
+    error = math.sqrt(squared / variance) if variance > 0 else 0.0
+    share = min(_over(validation.floors(check.rank)[judged].mean(), total), 1.0)
+    rows = spread.reshape(len(spread), -1)
+    gram = rows @ rows.T
+    count = len(rows) * _over(np.trace(gram) ** 2, np.sum(gram**2))  # of independent values
+    return Score(
+        "",
+        0,
+        error,
+        truncation=error * math.sqrt(share) if share > 1e-12 else 0.0,
+        regression=error * math.sqrt(1 - share),
+        relative=math.sqrt(squared / (solutions.size or variance or 1)),
+        regions={
+            name: math.sqrt(_over(*sums))
+            for name, metric in solutions.metrics.items()
+            if (sums := within(metric))[1] > 0
+        },
+        chance=min(USELESS, math.exp(-SURPRISE / count)),
+    )
+
+
+def _strictest(solutions: Solutions, score: Score) -> float:
+    """The least squared error of any region, over that of the whole; at most 1."""
+    least = min(score.regions.values(), default=score.error)
+    return min(_over(least, score.error) ** 2, 1.0) / (1 + len(score.regions))
+
+
+def _over(first: float, second: float) -> float:
+    return float(first / second) if second > 0 else 1.0

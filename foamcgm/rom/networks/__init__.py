@@ -1,0 +1,1 @@
+"""Regressors that are trained with torch."""

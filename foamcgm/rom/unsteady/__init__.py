@@ -1,0 +1,1 @@
+"""What runs with many times need besides a surrogate."""
