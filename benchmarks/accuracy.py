@@ -13,7 +13,7 @@ from harness import WORK, reference_of, scratch, template
 from foamcgm import Study
 from foamcgm.foam import installation
 from foamcgm.study.runs.training_data import TrainingData
-from foamcgm.study.surrogates.fit import field_weights
+from foamcgm.study.surrogates.regions import Regions
 
 
 def solved(study, **counts):
@@ -29,7 +29,7 @@ def ezyrb_error(study, name, field):
 
     reference = reference_of(study)
     known, unseen = (TrainingData.load(reference.workspace, [n], False) for n in (name, "test"))
-    root = np.sqrt(field_weights(reference, known, field))
+    root = np.sqrt(Regions(reference, known, []).whole(field))
     (x, y), (new, truth) = (
         (
             np.column_stack(list(data.designs[0].variables.values())),

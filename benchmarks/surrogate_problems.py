@@ -141,7 +141,9 @@ PROBLEMS = [
     Problem("front", front, [(0, 1)], 20),
     Problem("wave", wave, [(-1, 1)] * 2, 15),
     Problem("conduction", conduction, [(-1, 1)] * 20, 60),
-    Problem("boundary layer, noisy", boundary_layer, [(0.2, 1), (1e-5, 1e-4), (0.01, 0.05)], 30, 0.02),
+    Problem(
+        "boundary layer, noisy", boundary_layer, [(0.2, 1), (1e-5, 1e-4), (0.01, 0.05)], 30, 0.02
+    ),
     Problem("dam break, kinked", dam_break, [(0.5, 2), (0.4, 1.4)], 25),
     Problem("vortex", vortex, [(0.3, 0.7), (0.3, 0.7), (0.06, 0.1)], 30),
     Problem("noise field", lambda x: np.zeros((len(x), 200)), [(-1, 1)] * 4, 12, 1),

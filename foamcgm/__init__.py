@@ -10,13 +10,18 @@ from typing import TYPE_CHECKING, Any
 from foamcgm.errors import FoamcgmError
 
 if TYPE_CHECKING:
+    from foamcgm.rom.arrays import fit_arrays
     from foamcgm.study import Study
     from foamcgm.study.surrogates.model import Model
 
-__all__ = ["FoamcgmError", "Model", "Study"]
+__all__ = ["FoamcgmError", "Model", "Study", "fit_arrays"]
 
 # Loaded on first use, so that the array-only layers import without the rest.
-_MODULES = {"Model": "foamcgm.study.surrogates.model", "Study": "foamcgm.study"}
+_MODULES = {
+    "Model": "foamcgm.study.surrogates.model",
+    "Study": "foamcgm.study",
+    "fit_arrays": "foamcgm.rom.arrays",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,17 +1,20 @@
 """Active subspaces: the few directions in which a function changes most."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
 from foamcgm.numerics.arrays import Array
-from foamcgm.numerics.pod import gram_spectrum
+from foamcgm.numerics.pod import gram_spectrum, pod
 from foamcgm.rom.kernels import Gpr
 from foamcgm.rom.regressor import Inputs, Traits
+from foamcgm.rom.response import Response
+from foamcgm.rom.surrogate import Surrogate
+from foamcgm.rom.validation import folds_of
 
-REPLICATES = 100
 STEP = 1e-3
 MOST_SAMPLES = 200
 KEPT_FOR_FIELDS = 0.999  # of the eigenvalues' sum: a field has no single gap
@@ -21,10 +24,10 @@ NEGLIGIBLE = 1e-4  # eigenvalues below this share of the first count as one nois
 @dataclass(frozen=True)
 class ActiveSubspace:
     eigenvalues: Array  # (variables,), of E[gradient gradient^T], largest first
-    bounds: Array  # (2, variables): the least and the most over the bootstrap replicates
     directions: Array  # (variables, variables), as columns
     dimension: int  # up to the widest spectral gap
-    uncertainty: float  # the replicates' mean distance from this subspace: the sine of their angle
+    bounds: Array  # (2, variables): the least and the most of each eigenvalue, with runs left out
+    uncertainty: float = math.nan  # the sine of the angle by which it may be off, if runs tell
 
 
 def gradients_of(function: Callable[[Array], Array], points: Array) -> Array:
@@ -35,36 +38,54 @@ def gradients_of(function: Callable[[Array], Array], points: Array) -> Array:
     )
 
 
-def active_subspace(
-    gradients: Array, replicates: int = REPLICATES, seed: int = 0
-) -> ActiveSubspace:
+def active_subspace(gradients: Array) -> ActiveSubspace:
     """From gradients (samples, variables), or (samples, values, variables) of a vector function.
 
     cGM, Eq. 30 and 31, with the matrix read as E[gradient gradient^T].
     """
     gradients = gradients.reshape(len(gradients), -1, gradients.shape[-1])
-    products = gradients.mT @ gradients
-
-    def spectrum(matrix: Array) -> tuple[Array, Array]:
-        values, vectors = np.linalg.eigh(matrix)
-        return np.maximum(values[::-1], 0), vectors[:, ::-1]
-
-    eigenvalues, directions = spectrum(products.mean(axis=0))
+    rows = gradients.reshape(-1, gradients.shape[-1])
+    eigenvalues, directions = np.linalg.eigh(rows.T @ rows / len(gradients))
+    eigenvalues, directions = np.maximum(eigenvalues[::-1], 0), directions[:, ::-1]
     # Each direction points the way the first value rises.
     directions = directions * np.where(gradients[:, 0].mean(axis=0) @ directions < 0, -1, 1)
     levels = np.maximum(eigenvalues, NEGLIGIBLE * eigenvalues[0]) + np.finfo(float).tiny
     dimension = 1 + int(np.argmax(levels[:-1] / levels[1:])) if len(levels) > 1 else 1
-    draws = np.random.default_rng(seed).multinomial(
-        len(products), [1 / len(products)] * len(products), replicates
+    return ActiveSubspace(eigenvalues, directions, dimension, np.array([eigenvalues] * 2))
+
+
+def subspace_of_runs(
+    surrogate: Surrogate,
+    inputs: Inputs,
+    solved: Array,
+    points: Array,
+    encode: Callable[[Array], Array],
+) -> ActiveSubspace:
+    """Of a surrogate of `solved` (runs, values), at points that `encode` turns into its inputs.
+
+    Its uncertainty is the jackknife's, over fits with runs left out. It is no less than what the
+    surrogate's error allows: all those fits are blind to a direction that no run has tried.
+    """
+    assert surrogate.regressor is not None
+
+    def subspace(response: Response) -> ActiveSubspace:
+        at = points[:MOST_SAMPLES]
+        return active_subspace(gradients_of(lambda z: response.predict(encode(z))[:, 0], at))
+
+    kind, folds, runs = type(surrogate.regressor), folds_of(inputs.values), np.arange(len(solved))
+    coefficients = pod(solved).coefficients[:, None]
+    found, *others = (
+        subspace(Response.fit(inputs.take(kept), coefficients[kept], kind))
+        for kept in (runs, *(np.setdiff1d(runs, held) for held in folds))
     )
-    spectra = [spectrum(np.tensordot(draw / len(products), products, axes=1)) for draw in draws]
-    values = np.array([values for values, _ in spectra])
-    overlaps = [directions[:, :dimension].T @ vectors[:, :dimension] for _, vectors in spectra]
-    cosines = np.minimum(np.linalg.svd(np.array(overlaps), compute_uv=False)[:, -1], 1)
+    basis = found.directions[:, : found.dimension]
+    overlaps = np.array([basis.T @ other.directions[:, : found.dimension] for other in others])
+    cosines = np.minimum(np.linalg.svd(overlaps, compute_uv=False)[:, -1], 1)
+    jackknife = math.sqrt((len(folds) - 1) * np.mean(1 - cosines**2))
+    hidden = surrogate.score.error * math.sqrt(min((len(basis) - found.dimension) / len(runs), 1))
+    values = np.array([one.eigenvalues for one in (found, *others)])
     bounds = np.array([values.min(axis=0), values.max(axis=0)])
-    return ActiveSubspace(
-        eigenvalues, bounds, directions, dimension, float(np.sqrt(1 - cosines**2).mean())
-    )
+    return replace(found, bounds=bounds, uncertainty=min(max(jackknife, hidden), 1.0))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,7 +108,7 @@ class ActiveGpr(Gpr):
             lambda moves: full.predict(samples + moves @ (axes * strengths).T),
             np.zeros((len(samples), len(strengths))),
         )
-        found = active_subspace(gradients, replicates=1)
+        found = active_subspace(gradients)
         shares = found.eigenvalues / (found.eigenvalues.sum() or 1)
         most = 1 + int(np.searchsorted(np.cumsum(shares), KEPT_FOR_FIELDS))
         count = found.dimension if targets.shape[1] == 1 else most

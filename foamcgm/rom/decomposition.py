@@ -1,4 +1,4 @@
-"""The runs in a POD basis, whose modes are kept as combinations of rows until their rank is known."""
+"""The runs in a POD basis. Its modes stay combinations of rows until the rank is known."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -30,9 +30,13 @@ class Decomposition:
         whole = centred_gram(snapshots, weights)
         size = float(first @ (first if weights is None else weights * first))
         grams = {name: centred_gram(snapshots, own) for name, own in regions.items()}
-        grams = {n: g for n, g in grams.items() if g.trace() > STILL * runs * (regions[n] @ first**2)}
+        grams = {
+            n: g for n, g in grams.items() if g.trace() > STILL * runs * (regions[n] @ first**2)
+        }
         if whole.trace() <= STILL * runs * size:
-            return cls(Solutions.of(np.zeros((runs, 1, 1))), np.empty(0), snapshots, np.zeros((1, runs)))
+            return cls(
+                Solutions.of(np.zeros((runs, 1, 1))), np.empty(0), snapshots, np.zeros((1, runs))
+            )
         together = whole + sum(gram * (whole.trace() / gram.trace()) for gram in grams.values())
         singular_values, vectors = gram_spectrum(together)
         to_modes = (vectors / singular_values).T

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.pod import Snapshots
 from foamcgm.rom.decomposition import Decomposition
@@ -44,7 +43,7 @@ def fit_field(inputs: Inputs, snapshots: Snapshots, methods: Methods, how: Field
         transporter = Transporter(inputs, snapshots, how.cloud())
         if how.insists or transporter.is_promising:
             weights = {"": np.ones(length) if how.weights is None else how.weights, **how.regions}
-            moved, errors = transporter.fit(methods, weights, how.rank, learnt)
+            moved, errors = transporter.fit(weights, how.rank, learnt)
             whole = decomposition.solutions.whole
             missed = (learnt.left_out.coefficients - decomposition.solutions.coefficients)[:, 0]
             own = np.vecdot(missed if whole is None else missed @ whole, missed)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from foamcgm.numerics.arrays import Array, Index
-from foamcgm.rom.kernel.covariance import TARGET_BEND, Kernel, Placed, lone_columns
+from foamcgm.rom.kernel.covariance import TARGET_BEND, Kernel, lone_columns
 from foamcgm.rom.kernel.terms import Term, gaussian, inverse_multiquadric, linear, matern, quadratic
 from foamcgm.rom.kernel.tuning import Tuner, cholesky, leave_one_out, likelihood
 from foamcgm.rom.kernel.warps import bent_targets, straightened

@@ -18,6 +18,7 @@ FEWEST_DESIGNS = 3
 FEWEST_TO_GIVE_UP = 8  # with fewer runs, validation cannot tell that the mean is better
 SURPRISE = 3.0  # the log likelihood ratio that noise hardly ever reaches
 import os
+
 X = eval(os.environ.get("X", "{}"))
 
 
@@ -69,7 +70,7 @@ def learn(
     # Leaving a run out widens the gap around it, so between all runs the error is smaller.
     is_enough = inputs.typical is not None and inputs.typical.sum() >= FEWEST_DESIGNS
     designs = population.like(inputs.values[inputs.typical] if is_enough else inputs.values)
-    nearer = _over(np.mean(response.error(designs) ** 2), check.errors[judged].mean())
+    nearer = _over(float(np.mean(response.error(designs) ** 2)), check.errors[judged].mean())
     nearer = min(nearer ** X.get("p", 1), X.get("top", 1))
     score = _scored(solutions, validation, check, judged, flattery * nearer)
     spread = spreads[judged].mean()
@@ -88,7 +89,9 @@ def learn(
     return Learnt(response, score, check, judged, expected, nearer)
 
 
-def _compared(validation: CrossValidation, methods: Methods, rank: int | None) -> dict[str, LeftOut]:
+def _compared(
+    validation: CrossValidation, methods: Methods, rank: int | None
+) -> dict[str, LeftOut]:
     checks = {}
     for name, kind in methods.items():
         if folds := validation.folds_for(kind):
@@ -129,12 +132,16 @@ def _calibrated(
     usual = np.median(check.uncertainties[is_known]) if is_known.any() else 1.0
     uncertainties = np.where(is_known, check.uncertainties, usual)
     levels = np.sqrt(beyond) / uncertainties
-    if truth.shape[1] > 1:  # a whole trajectory's error is no matter of chance, and tells of its place
+    if (
+        truth.shape[1] > 1
+    ):  # a whole trajectory's error is no matter of chance, and tells of its place
         response = replace(response, levels=levels[judged], judged=values[judged], floor=floor)
         return response, np.sqrt(check.errors)
     level = np.sqrt(np.mean(levels[judged] ** 2, keepdims=True))
     if w := X.get("w", 0):
-        level = np.sqrt(np.average(levels[judged] ** 2, weights=uncertainties[judged] ** w, keepdims=True))
+        level = np.sqrt(
+            np.average(levels[judged] ** 2, weights=uncertainties[judged] ** w, keepdims=True)
+        )
     return replace(response, levels=level, floor=floor), np.hypot(level * uncertainties, floor)
 
 

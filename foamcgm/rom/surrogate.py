@@ -8,9 +8,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from foamcgm.numerics.arrays import Array
-from foamcgm.numerics.pod import Snapshots, mean_and_combinations, root_mean_square, gram_spectrum
+from foamcgm.numerics.pod import Snapshots, gram_spectrum, mean_and_combinations, root_mean_square
 from foamcgm.rom.decomposition import Decomposition
-from foamcgm.rom.learning import Learnt, learn, X
+from foamcgm.rom.learning import Learnt, X, learn
 from foamcgm.rom.regressor import Inputs, Methods, Regressor
 from foamcgm.rom.response import Response
 from foamcgm.rom.score import HeldOutScore, Score
@@ -133,7 +133,9 @@ def _calibrated_deviation(decomposition: Decomposition, learnt: Learnt) -> Array
     deviation = root_mean_square(rows, same_sizes @ decomposition.to_modes)
     stride = max(1, len(deviation) // CALIBRATION_VALUES)
     some = residuals[:, :: max(1, times // CALIBRATION_TIMES)].reshape(-1, modes)
-    errors = mean_and_combinations([row[::stride] for row in rows], some @ decomposition.to_modes)[1]
+    errors = mean_and_combinations([row[::stride] for row in rows], some @ decomposition.to_modes)[
+        1
+    ]
     squares = errors[:, errors.any(axis=0)].reshape(runs, len(some) // runs, -1) ** 2
     if not squares.size or runs < 2:
         return deviation

@@ -7,10 +7,10 @@ import pytest
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.rom.cycles import Periodicity
-from foamcgm.rom.unsteady.flow_fitting import FlowFitter
-from foamcgm.rom.unsteady.measures import best_shift
 from foamcgm.rom.regressor import Inputs
 from foamcgm.rom.spline import Spline
+from foamcgm.rom.unsteady.flow_fitting import FlowFitter
+from foamcgm.rom.unsteady.measures import best_shift
 
 PLACES = np.linspace(0, 1, 60)
 WINDOW = np.linspace(2, 4, 161)

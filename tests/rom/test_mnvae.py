@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial import geometric_slerp
 
 from foamcgm.errors import FoamcgmError
-from foamcgm.rom import ladder
+from foamcgm.rom.networks import ladder
 from foamcgm.rom.networks.hyperparameters import PAPER, TUNED
 from foamcgm.rom.networks.mnvae import Mnvae, slerp
 from foamcgm.rom.regressor import Inputs

@@ -11,12 +11,12 @@ import pytest
 from foamcgm import plugins
 from foamcgm.errors import FoamcgmError
 from foamcgm.rom.kernels import Gpr
+from foamcgm.rom.learning import Solutions, learn
 from foamcgm.rom.methods import methods_for
 from foamcgm.rom.networks.mnvae import PaperMnvae
 from foamcgm.rom.networks.network import PaperNetwork
 from foamcgm.rom.regressor import Inputs, Problem, arrays_of, traits_of
 from foamcgm.rom.surrogate import fit_surrogate
-from foamcgm.rom.trajectories import fit_trajectories
 from foamcgm.study.store.array_files import load_arrays, save_arrays
 
 EXAMPLE = Path(__file__).parents[2] / "tutorials/plugin/foamcgm_example.py"
@@ -82,7 +82,7 @@ def test_a_regressor_keeps_the_contract(kind, tmp_path):
     np.testing.assert_allclose(loaded.predict(unseen), predicted, atol=1e-9)
     np.testing.assert_allclose(loaded.spread(unseen), uncertainty, atol=1e-9)
 
-    again = kind.fit(Inputs.of(values[1:-1]), targets[1:-1], fitted)
+    again = kind.fit(Inputs.of(values[1:-1]), targets[1:-1])
     assert np.linalg.norm(again.predict(unseen) - expected) < 0.5 * spread
 
     traits = traits_of(kind)
@@ -100,9 +100,9 @@ IN_TIME = {"unsteady": True, "trajectories": True}
 @pytest.mark.parametrize(
     ("method", "asked", "paper", "expected"),
     [
-        ("auto", problem(), False, "rbf gpr"),
-        ("auto", problem(runs=300), False, "rbf gpr nn"),
-        ("auto", problem(runs=300), True, "rbf gpr nn-paper"),
+        ("auto", problem(), False, "gpr"),
+        ("auto", problem(runs=300), False, "gpr nn"),
+        ("auto", problem(runs=300), True, "gpr nn-paper"),
         ("auto", problem(unsteady=True), False, "spline rbf gpr"),
         ("mnvae", problem(unsteady=True), False, "spline rbf gpr"),
         ("auto", problem(columns=1, **IN_TIME), False, "spline phased rbf gpr mnvae"),
@@ -131,7 +131,7 @@ def test_a_plug_in_that_does_not_import_stops_only_those_who_ask_for_it(monkeypa
     broken = EntryPoint("broken", "no_such_module:Broken", "foamcgm.regressors")
     monkeypatch.setitem(plugins.installed("regressor"), "broken", broken)
     with pytest.warns(UserWarning, match="'broken' does not load"):
-        assert list(methods_for("auto", problem())) == ["rbf", "gpr"]
+        assert list(methods_for("auto", problem())) == ["gpr"]
     with pytest.raises(FoamcgmError, match="no_such_module"):
         methods_for("broken", problem())
 
@@ -153,7 +153,7 @@ def test_a_faulty_method_spoils_no_other_and_is_named(in_time):
 
     def score(**methods):
         if in_time:
-            return fit_trajectories(Inputs.of(values), runs, methods)[1]
+            return learn(Inputs.of(values), Solutions.of(runs), methods).score
         return fit_surrogate(Inputs.of(values), runs.reshape(9, -1), methods).score
 
     assert score(void=Void, gpr=Gpr) == score(gpr=Gpr)

@@ -5,12 +5,13 @@ from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline, LinearNDInterpolator, RBFInterpolator
 
 from foamcgm.rom.kernels import Gpr
-from foamcgm.rom.unsteady.measures import discrepancy
-from foamcgm.rom.unsteady.phased import PhasedSpline
+from foamcgm.rom.learning import Solutions, learn
 from foamcgm.rom.regressor import Inputs
 from foamcgm.rom.simplex import simplex_weights
 from foamcgm.rom.spline import Spline
-from foamcgm.rom.trajectories import fit_trajectories
+from foamcgm.rom.unsteady.measures import discrepancy
+from foamcgm.rom.unsteady.phased import PhasedSpline
+from foamcgm.rom.validation import CrossValidation
 
 
 @given(st.integers(2, 3), st.integers(0, 999))
@@ -57,15 +58,19 @@ def test_the_phased_spline_follows_a_pulse_that_comes_later_from_run_to_run(cycl
 def test_a_run_left_out_is_predicted_and_projected_without_itself():
     values = np.linspace(-1, 1, 7)
     runs = np.random.default_rng(0).normal(size=(7, 4, 30))
-    _, score, check = fit_trajectories(Inputs.of(values[:, None]), runs, {"spline": Spline}, 10)
+    inputs = Inputs.of(values[:, None])
+    learnt = learn(inputs, Solutions.of(runs), {"spline": Spline}, 10)
+    score, check = learnt.score, learnt.left_out
     others = np.delete(runs, 3, axis=0)
     centre = others.mean(axis=(0, 1))
     modes = np.linalg.svd((others - centre).reshape(-1, 30)).Vh[:10]
     blend = CubicSpline(np.delete(values, 3), others)(0)
     expected = centre + (blend - centre) @ modes.T @ modes
-    np.testing.assert_allclose(check.trajectories[3], expected, atol=1e-8)
+    np.testing.assert_allclose(check.coefficients[3], expected, atol=1e-8)
     outside = (runs[3] - centre) @ (np.eye(30) - modes.T @ modes)
-    assert check.floors[3] == pytest.approx(np.sum(outside**2) / 4)
+    assert CrossValidation(inputs, runs, np.zeros(7)).floors(10)[3] == pytest.approx(
+        np.sum(outside**2) / 4
+    )
     assert score.error > 1  # noise cannot be learnt
 
 
@@ -75,7 +80,7 @@ def test_the_method_that_predicts_best_is_chosen(noise, winner):
     runs = (values + 0.1 * values**3)[..., None] * rng.normal(size=(20, 5))
     runs += noise * rng.normal(size=runs.shape)
     methods = {"gpr": Gpr, "spline": Spline}
-    assert fit_trajectories(Inputs.of(values), runs, methods)[1].method == winner
+    assert learn(Inputs.of(values), Solutions.of(runs), methods).score.method == winner
 
 
 def test_measures_have_their_closed_forms():

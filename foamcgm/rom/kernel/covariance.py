@@ -49,7 +49,9 @@ class Kernel:
         """(columns, groups of several columns)"""
         return (self.groups[:, None] == np.flatnonzero(np.bincount(self.groups) > 1)).astype(float)
 
-    def between(self, values: Array, others: Array, settings: Array, extras: Array) -> tuple[Array, Array]:
+    def between(
+        self, values: Array, others: Array, settings: Array, extras: Array
+    ) -> tuple[Array, Array]:
         """The kernel (values, others); and between each value and itself."""
         new, known = (self.place(part, settings, extras) for part in (values, others))
         g, lengths = new.stretched @ known.stretched.T, np.sum(new.stretched**2, axis=1)
@@ -91,7 +93,7 @@ class Kernel:
         stretched = values * stretch
 
         def by_groups(gradient: Array) -> Array:
-            return np.bincount(self.groups, np.einsum("dc,dc->c", gradient, stretched) / 2)
+            return np.bincount(self.groups, np.sum(gradient * stretched, axis=0) / 2).astype(float)
 
         if not len(extras):
             return Placed(stretched, values[:, :0], lambda by, _: (by_groups(by), extras))

@@ -24,14 +24,18 @@ MOST_STEPS = 120
 Loss = Callable[[Array, float, Array], tuple[float, Array, Array]]
 
 
-def leave_one_out(inverse: Array, _: float, targets: Array) -> tuple[float, Array, Array]:
+def leave_one_out(inverse: Array, determinant: float, targets: Array) -> tuple[float, Array, Array]:
     """n/2 log of the sum of squared leave-one-out errors, which have a closed form."""
     weights, diagonal = inverse @ targets, np.diag(inverse)[:, None]
     errors = weights / diagonal
     squares, pulled = np.sum(errors**2, axis=1), inverse @ (errors / diagonal)
     gradient = (inverse * (squares / diagonal[:, 0])) @ inverse - pulled @ weights.T
     runs, total = len(targets), squares.sum()
-    return runs / 2 * np.log(total), (gradient + gradient.T) * runs / (2 * total), pulled * runs / total
+    return (
+        runs / 2 * np.log(total),
+        (gradient + gradient.T) * runs / (2 * total),
+        pulled * runs / total,
+    )
 
 
 def likelihood(inverse: Array, determinant: float, targets: Array) -> tuple[float, Array, Array]:
@@ -39,7 +43,11 @@ def likelihood(inverse: Array, determinant: float, targets: Array) -> tuple[floa
     weights = inverse @ targets
     fit, runs = float(np.vdot(weights, targets)), len(targets)
     by_targets = runs / fit * weights
-    return (runs * np.log(fit) + determinant) / 2, (inverse - by_targets @ weights.T) / 2, by_targets
+    return (
+        (runs * np.log(fit) + determinant) / 2,
+        (inverse - by_targets @ weights.T) / 2,
+        by_targets,
+    )
 
 
 def cholesky(matrix: Array) -> Array:
@@ -96,7 +104,9 @@ class Tuner:
         evidence = energies.sum() ** 2 / np.sum(energies**2)  # as of so many equal columns
 
         def objective(variables: Array) -> tuple[float, Array]:
-            loss, gradient = self.misfit(values, targets, variables @ self._directions, bends_targets)
+            loss, gradient = self.misfit(
+                values, targets, variables @ self._directions, bends_targets
+            )
             away = (variables - self._start) / self._widths
             tails = (FREEDOM + 1) / 2 * np.log1p(away**2 / FREEDOM)
             penalty = np.where(self._is_own, tails, away**2 / 2).sum()

@@ -12,7 +12,7 @@ SHARPEST = 0.98
 
 
 def bent(values: Array, bends: Array) -> tuple[Array, Array]:
-    """Inputs, with a range of 2 still, and their derivatives by the bend. Straight past the ends."""
+    """With a range of 2 still, and their derivatives by the bend. Straight past the ends."""
     c, by_bend = _curvature(bends)
     inner = np.clip(values, -1, 1)
     logarithms, middle = np.log1p(c * inner) / c, np.log1p(-c * c) / (4 * c)

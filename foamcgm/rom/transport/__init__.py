@@ -1,1 +1,1 @@
-"""Lines up shocks, fronts and vortices between runs, so that a blend moves them and does not fade."""
+"""Lines up shocks, fronts and vortices between runs, so that a blend moves them whole."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.arrays import Array, Index
 
 NEIGHBOURS = {1: 2, 2: 8, 3: 18}  # by dimensions
 
@@ -18,7 +18,7 @@ class Cloud:
         self.dimensions = places.shape[1]
 
     @cached_property
-    def _neighbours(self) -> tuple[Array, Array]:
+    def _neighbours(self) -> tuple[Array, Index]:
         count = min(NEIGHBOURS[self.dimensions] + 1, len(self.places))
         distances, found = map(np.asarray, self.tree.query(self.places, count, workers=-1))
         return distances[:, 1:], found[:, 1:]

@@ -1,7 +1,7 @@
 """Fits a Transported surrogate, and judges it where the field is: at its own places."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,15 +9,16 @@ import numpy as np
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.pod import Snapshots, gram_spectrum
 from foamcgm.rom.decomposition import Decomposition
+from foamcgm.rom.kernels import Gpr
 from foamcgm.rom.learning import Learnt
-from foamcgm.rom.regressor import Inputs, Methods
-from foamcgm.rom.surrogate import COVERAGE, COVERAGE_WIDTH, Surrogate, surrogate_of
+from foamcgm.rom.regressor import Inputs
+from foamcgm.rom.surrogate import COVERAGE, COVERAGE_WIDTH, surrogate_of
 from foamcgm.rom.transport.cloud import Cloud
 from foamcgm.rom.transport.registration import Registration
 from foamcgm.rom.transport.transported import Frame, Transported
 from foamcgm.rom.transport.warp import Warps
 
-TRANSPORT = "transport"
+TRANSPORT, CARRIED_BY = "transport", "gpr"  # the method, and its regressor
 MOST_LEFT = 0.3  # of the difference between two runs, if it comes of features that move
 FARTHEST = 6  # so many runs say how far the frame must reach
 
@@ -46,10 +47,10 @@ class Transporter:
         return bool(np.median(left) < MOST_LEFT)
 
     def fit(
-        self, methods: Methods, weights: Mapping[str, Array], rank: int | None, plain: Learnt
+        self, weights: Mapping[str, Array], rank: int | None, plain: Learnt
     ) -> tuple[Transported, Array]:
         """And each run's squared error. `weights` are the whole's, and then those of regions."""
-        cloud, warps = self._cloud, self._registration.warps
+        cloud, warps, methods = self._cloud, self._registration.warps, {CARRIED_BY: Gpr}
         moves = np.array([self._registration.moves(field)[0] for field in self._fields])
         functions = warps.functions(self._registration.features)
         metric = functions.T @ functions / len(functions) + 1e-4 * np.eye(functions.shape[1])
@@ -79,7 +80,11 @@ class Transporter:
         weights: Mapping[str, Array],
         plain: Learnt,
     ) -> tuple[Transported, Array]:
-        motion, mean, runs = surrogate.motion, np.mean(self._fields, axis=0).ravel(), len(self._fields)
+        motion, mean, runs = (
+            surrogate.motion,
+            np.mean(self._fields, axis=0).ravel(),
+            len(self._fields),
+        )
         sums, ratios = [], []
         for run, field in enumerate(self._fields):
             predicted, deviation = surrogate.frame.carried(
@@ -91,9 +96,13 @@ class Transporter:
             misses = np.abs(np.clip(predicted, *surrogate.bounds) - field.ravel())
             floor = surrogate.predict(self._inputs.values[[run]])[0] - field.ravel()
             spread = (field.ravel() - mean) * runs / (runs - 1)
-            sums.append([[w @ part**2 for w in weights.values()] for part in (misses, floor, spread)])
+            sums.append(
+                [[w @ part**2 for w in weights.values()] for part in (misses, floor, spread)]
+            )
             matters = np.maximum(deviation, misses) > 1e-3 * misses.max()
-            ratios.append((misses[matters] / (deviation[matters] + 1e-300))[:: 1 + len(mean) // 4000])
+            ratios.append(
+                (misses[matters] / (deviation[matters] + 1e-300))[:: 1 + len(mean) // 4000]
+            )
         errors, floors, spreads = np.array(sums)[plain.judged].mean(axis=0)
         floors = np.minimum(floors, errors)
         # What sampling loses stays, however near the runs are.
@@ -115,11 +124,11 @@ class Transporter:
         return replace(surrogate, frame=frame, score=score), np.array(sums)[:, 0, 0]
 
 
-def _reaching(cloud: Cloud, warps: Warps, moves: Sequence[Array] | Array) -> Array:
+def _reaching(cloud: Cloud, warps: Warps, moves: Array) -> Array:
     """The cloud's places, and those outside it that the most different warps bring in."""
-    template, flat = cloud.places, np.reshape(moves, (len(moves), -1))
-    shifts = np.array([warps.functions(cloud.places[:: 1 + len(template) // 200]) @ m for m in moves])
-    flat, gaps = shifts.reshape(len(flat), -1), np.linalg.norm(shifts, axis=(1, 2))
+    template = cloud.places
+    flat = (warps.functions(template[:: 1 + len(template) // 200]) @ moves).reshape(len(moves), -1)
+    gaps = np.linalg.norm(flat, axis=1)
     for _ in range(min(FARTHEST, len(moves))):
         run = gaps.argmax()
         gaps = np.minimum(gaps, np.linalg.norm(flat - flat[run], axis=1))

@@ -53,7 +53,7 @@ class Registration:
         if unmoved[0] < first[0]:
             moves, first = 0 * moves, unmoved
         (misfit, misses, rows), damping = first, 1e-3
-        # In the unit of the features' own width, so that a sharp one is held no less than a wide one.
+        # Scaled so that a sharp feature is held no less than a wide one.
         stiffness = STIFFNESS * np.sum(rows[:, : cloud.dimensions] ** 2) / functions[0, 0] ** 2
         for _ in range(MOST_STEPS):
             normal = rows.T @ rows + stiffness * np.eye(moves.size)

@@ -23,7 +23,7 @@ class Warps:
 
     @classmethod
     def around(cls, features: Array) -> Self:
-        bumps, gaps = [], np.full(len(features), np.inf)
+        bumps, gaps = list[Array](), np.full(len(features), np.inf)
         while len(bumps) < MOST_BUMPS and gaps.max() > WIDTH / 2:
             bumps.append(features[gaps.argmax()])
             gaps = np.minimum(gaps, np.linalg.norm(features - bumps[-1], axis=1))

@@ -69,12 +69,13 @@ class Alignment:
     end: float
     step: float  # between the runs' snapshots
     period: float | None  # that all runs share, if they are aligned by time
+    frequency_error: float = 0.0  # of that period: how much the runs' own frequencies differ
 
     @classmethod
     def of(cls, times: Sequence[Array], clocks: Sequence[Clock] | None, align: str) -> Self:
         start, end = max(float(t[0]) for t in times), min(float(t[-1]) for t in times)
         step = float(np.median([(t[-1] - t[0]) / (len(t) - 1) for t in times]))
-        period = None
+        period, error = None, 0.0
         if clocks:
             frequencies, phases = np.array(clocks).T
             in_step = np.ptp(frequencies) * max(t[-1] - t[0] for t in times) < IN_STEP
@@ -83,6 +84,7 @@ class Alignment:
                 first, last = np.median([t[[0, -1]] for t in times], axis=0).tolist()
                 return cls(True, first, last, step, None)
             period = 1 / float(np.median(frequencies)) if in_step else None
+            error = float(np.sqrt(np.mean((frequencies - np.median(frequencies)) ** 2)))
         elif align == "phase":
             raise FoamcgmError(
                 "`align phase` needs runs that oscillate, for about two periods of the window. "
@@ -93,7 +95,9 @@ class Alignment:
                 f"the runs share no span of time: one ends at {end:g}, and another starts at "
                 f"{start:g}. Solve them all through the same window."
             )
-        return cls(False, start, end, step, period if period and period < end - start else None)
+        return cls(
+            False, start, end, step, period if period and period < end - start else None, error
+        )
 
     def samples(self, times: Sequence[Array], clocks: Sequence[Clock]) -> int:
         """How many a trajectory needs to hold runs that were written at these times."""

@@ -1,38 +1,29 @@
 """A surrogate of unsteady runs: for each quantity one POD, and in each regime its trajectories."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array, Index
-from foamcgm.rom.unsteady.alignment import Alignment, Clock
 from foamcgm.rom.cycles import MOST_APERIODIC
+from foamcgm.rom.learning import FEWEST_DESIGNS
 from foamcgm.rom.simplex import simplex_weights
-from foamcgm.rom.surrogate import FEWEST_DESIGNS
-from foamcgm.rom.trajectories import Trajectories
+from foamcgm.rom.surrogate import Basis, Surrogate
+from foamcgm.rom.unsteady.alignment import Alignment, Clock
 
 NO_CLOCK = Clock(0.0, 0.0)
+LOST = 0.25  # cycles: a slip that is as bad as any phase at all
+MOST_TIMES = 24
 
 
 @dataclass(frozen=True)
-class Basis:
-    mean: Array  # (values,)
-    modes: Array  # (rank, values), in single precision
-
-    def expand(self, coefficients: Array) -> Array:
-        """(times, rank) -> (times, values). POD-mNVAE, Eq. 15."""
-        modes = self.modes[: coefficients.shape[1]]
-        return self.mean + coefficients[:, : len(modes)].astype(np.float32) @ modes
-
-
-@dataclass(frozen=True)
-class QuantityModel:
+class History:
     """One quantity in one regime. Sizes are root mean square lengths of a snapshot."""
 
-    trajectories: Trajectories
-    pattern: Array  # (values,), of length 1: where the errors lie
+    surrogate: Surrogate
     fluctuation: float
     cycle_to_cycle: float  # how much the last cycle differs from the one before
 
@@ -42,9 +33,10 @@ class Regime:
     name: str
     runs: Index
     alignment: Alignment | None  # None if it has too few runs to learn from
-    clock: tuple[Trajectories, ...]  # the frequency and the phase, if it is aligned by phase
-    quantities: dict[str, QuantityModel]
-    clock_methods: tuple[str, ...] = ()  # the names of the clock's regressors
+    quantities: dict[str, History]
+    # If it is aligned by phase: the frequency, and the phase at the time `origin`.
+    clock: tuple[Surrogate, ...] = ()
+    origin: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -54,9 +46,10 @@ class Forecast:
     regime: Regime
     alignment: Alignment
     clock: Clock
-    bases: dict[str, Basis]
+    bases: Mapping[str, Basis]
     trajectories: dict[str, Array]
     errors: dict[str, float]  # the expected length of a snapshot's error
+    clock_error: Clock = NO_CLOCK  # of the frequency, and of the phase at the regime's origin
 
     @property
     def period(self) -> float | None:
@@ -71,15 +64,45 @@ class Forecast:
         return self.bases[name].expand(self.coefficients(name, times))
 
     def error(self, name: str, times: Array) -> float:
-        """Outside the window it grows by what fails to repeat. An error of timing is not in it."""
+        """The expected length of a snapshot's error, over these times."""
+        slips = self._slips(name, times)
+        return math.hypot(
+            self._error_of_form(name, times), np.linalg.norm(slips) / math.sqrt(max(len(slips), 1))
+        )
+
+    def deviation(self, name: str, times: Array) -> Array:
+        """(values,): the standard deviation of the error, over these times."""
+        pattern, slips = self.regime.quantities[name].surrogate.deviation, self._slips(name, times)
+        modes = self.bases[name].modes[: slips.shape[1]]
+        of_timing = np.sum((slips.astype(modes.dtype) @ modes) ** 2, axis=0) / max(len(slips), 1)
+        return np.sqrt((self._error_of_form(name, times) * pattern) ** 2 + of_timing)
+
+    def timing(self, times: Array) -> Array:
+        """By how many cycles the prediction may be early or late."""
+        if self.alignment.by_phase:
+            frequency, phase = self.clock_error
+            return np.hypot(phase, frequency * (times - self.regime.origin))
+        beyond = np.abs(times - np.clip(times, self.alignment.start, self.alignment.end))
+        return self.alignment.frequency_error * beyond
+
+    def _error_of_form(self, name: str, times: Array) -> float:
+        """Outside the window it grows by what fails to repeat."""
         inside = self.alignment.covers(times).all()
         return math.hypot(
             self.errors[name], 0.0 if inside else self.regime.quantities[name].cycle_to_cycle
         )
 
-    def deviation(self, name: str, times: Array) -> Array:
-        """(values,): the standard deviation of the error, over these times."""
-        return self.error(name, times) * self.regime.quantities[name].pattern
+    def _slips(self, name: str, times: Array) -> Array:
+        """(rows, rank): how the coefficients change if some of the times come early or late."""
+        times = times[:: math.ceil(len(times) / MOST_TIMES)]
+        cycles, trajectory = np.minimum(self.timing(times), LOST), self.trajectories[name]
+        if not (self.period and cycles.any()):
+            return trajectory[:0]
+        now, early, late = (
+            self.alignment.play(trajectory, self.clock, times + side * self.period * cycles)
+            for side in (0, -1, 1)
+        )
+        return np.vstack([early - now, late - now])
 
     def refuse_unknown(self, name: str, times: Array) -> None:
         alignment, quantity = self.alignment, self.regime.quantities[name]
@@ -96,20 +119,26 @@ class Forecast:
 @dataclass(frozen=True)
 class Flow:
     values: Array  # (runs, columns): the inputs of the runs
-    bases: dict[str, Basis]
     regimes: list[Regime]  # the largest first
 
-    def regime_at(self, point: Array, extrapolate: bool = False) -> Regime:
-        """That of the enclosing runs. Where they disagree, `extrapolate` takes the nearer's."""
+    def around(self, point: Array) -> list[Regime]:
+        """The regimes of the enclosing runs, the nearest first."""
+        if len(self.regimes) == 1:
+            return self.regimes
         weights = simplex_weights(self.values, point)[0]
-        around = [regime for regime in self.regimes if weights[regime.runs].any()]
-        if len(around) > 1 and not extrapolate:
+        found = [regime for regime in self.regimes if weights[regime.runs].any()]
+        return sorted(found, key=lambda regime: -weights[regime.runs].sum())
+
+    def regime_at(self, point: Array, extrapolate: bool = False) -> Regime:
+        """Where the enclosing runs disagree, `extrapolate` takes the nearer's."""
+        regime, *others = around = self.around(point)
+        if others and not extrapolate:
+            names = [one.name for one in self.regimes if any(one is other for other in around)]
             raise FoamcgmError(
-                f"the runs around this design are {' and '.join(r.name for r in around)}, and a "
+                f"the runs around this design are {' and '.join(names)}, and a "
                 "blend would be neither. Run designs between them to find the boundary, or pass "
                 "--extrapolate to continue the nearer regime."
             )
-        regime = max(around, key=lambda regime: weights[regime.runs].sum())
         if regime.alignment is None:
             raise FoamcgmError(
                 f"this design lies among the {regime.name} runs, which are too few to learn from. "
@@ -118,19 +147,22 @@ class Flow:
         return regime
 
     def forecast(self, point: Array, extrapolate: bool = False) -> Forecast:
-        regime = self.regime_at(point, extrapolate)
+        regime, row = self.regime_at(point, extrapolate), point[None]
         assert regime.alignment is not None
-        clock = NO_CLOCK
+        clock = clock_error = NO_CLOCK
         if regime.clock:
-            clock = Clock(*(part.predict(point).item() for part in regime.clock))
-            if clock.frequency <= 0:
+            frequency, phase = (part.predict(row).item() for part in regime.clock)
+            if frequency <= 0:
                 raise FoamcgmError("so far from the runs, the frequency comes out below zero.")
-        quantities = {name: quantity.trajectories for name, quantity in regime.quantities.items()}
+            clock = Clock(frequency, phase - frequency * regime.origin)
+            clock_error = Clock(*(part.standard_deviation(row).item() for part in regime.clock))
+        surrogates = {name: history.surrogate for name, history in regime.quantities.items()}
         return Forecast(
             regime,
             regime.alignment,
             clock,
-            self.bases,
-            {name: quantity.predict(point) for name, quantity in quantities.items()},
-            {name: quantity.error(point) for name, quantity in quantities.items()},
+            surrogates,
+            {name: one.response.predict(row)[0] for name, one in surrogates.items()},
+            {name: one.response.error(row).item() for name, one in surrogates.items()},
+            clock_error,
         )

@@ -35,7 +35,6 @@ def _surrogate_from_1(model: Stored) -> None:
         if "test" in entry:
             entry["test"] = held_out(entry["test"])
     if flow := model.get("unsteady"):
-        flow["bases"] = flow.pop("quantities")
         flow["test"] = {name: held_out(test) for name, test in flow.get("test", {}).items()}
         for regime in flow["regimes"]:
             regime["outputs"] = model.pop(f"outputs.{regime['name']}", {})
@@ -45,9 +44,19 @@ def _surrogate_from_1(model: Stored) -> None:
             }
 
 
+def _surrogate_from_4(model: Stored) -> None:
+    model["layout"], unknown = (
+        1,
+        dict.fromkeys(["error", "truncation", "regression", "relative"], 0),
+    )
+    for regime in model["unsteady"]["regimes"] if model.get("unsteady") else ():
+        regime["clock"] = [{"method": method, "rank": 1, **unknown} for method in regime["clock"]]
+
+
 # By the format that they start from. A kind that is not listed did not change.
 MIGRATIONS: dict[int, dict[type, Callable[[Stored], None]]] = {
     1: {RunMarker: _marker_from_1, SurrogateManifest: _surrogate_from_1},
     2: {},  # the fingerprints of its runs are judged in ledger/earlier_formats.py
     3: {},  # its runs' morphs are judged in runs/earlier_morphs.py
+    4: {SurrogateManifest: _surrogate_from_4},
 }

@@ -12,6 +12,7 @@ from foamcgm.study.store.fingerprints import Fingerprint
 
 MODEL_FILE = "model.json"
 SURROGATE = "surrogate"
+LAYOUT = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +61,7 @@ class DomainRecord:
     patches: list[str]
     families: list[str]
     variables: list[str]
+    origin: str = ""  # of the shapes that those variables are of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +93,7 @@ class AlignmentRecord:
     end: float
     step: float
     period: float | None
+    frequency_error: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,14 +110,16 @@ class RegimeRecord:
     name: str
     runs: list[int]
     alignment: AlignmentRecord | None
-    clock: list[str]  # the methods for the frequency and the phase
+    clock: list[Score]  # of the frequency and the phase
+    origin: float = 0.0
     quantities: dict[str, HistoryRecord]
-    outputs: dict[str, OutputRecord] = field(default_factory=dict)  # if there are other regimes
+    # If there are other regimes:
+    outputs: dict[str, OutputRecord] = field(default_factory=dict)
+    fields: dict[str, FieldRecord] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
 class FlowRecord:
-    bases: list[str]  # the quantities, in the order of their files
     regimes: list[RegimeRecord]
     scales: dict[str, float]  # of the outputs' histories
     scores: list[RunScore]
@@ -134,3 +139,4 @@ class SurrogateManifest(ModelManifest):
     fields: dict[str, FieldRecord]
     outputs: dict[str, OutputRecord]
     unsteady: FlowRecord | None = None
+    layout: int = LAYOUT  # of its arrays; see surrogates/earlier_files.py

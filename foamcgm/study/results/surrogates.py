@@ -5,8 +5,9 @@ from pathlib import Path
 
 from foamcgm.errors import listed, shown
 from foamcgm.report.blocks import Blocks, Figure, Table, Text
+from foamcgm.rom.score import USELESS
 from foamcgm.study.results import Result, with_deviation
-from foamcgm.study.results.quantity import Quantity, warn_of_useless
+from foamcgm.study.results.quantity import Quantity, regions_among, warn_of_useless
 from foamcgm.study.results.settling import Doubts
 from foamcgm.study.results.unsteady import RegimeSummary, RunScore, score_blocks
 
@@ -37,13 +38,23 @@ class Fitted(Result):
         if (errors := self._errors()).rows:
             yield errors
         if len(self.regimes) > 1:
-            yield Text("The runs fall in different regimes, which are never blended.")
+            yield Text(
+                "The runs fall in different regimes, which are never blended. "
+                "An output's error above is that of its worst."
+            )
         for regime in self.regimes:
             yield from regime.blocks()
         if self.scores:
             yield from score_blocks(self.scores)
         yield from self.doubts.blocks()
         yield from warn_of_useless(self.useless)
+        if locally := [
+            f"{quantity.name} ({region})"
+            for quantity in self.quantities
+            for region, error in quantity.regions.items()
+            if error > USELESS and not quantity.useless
+        ]:
+            yield Text(f"No better than the mean in one region: {listed(locally, 12)}.")
 
     @property
     def useless(self) -> list[str]:
@@ -52,7 +63,9 @@ class Fitted(Result):
 
     def _errors(self) -> Table:
         tested = any(quantity.test_error is not None for quantity in self.quantities)
+        regions = [] if self.regimes else regions_among(self.quantities)
         header = ["", "method", "modes", "error/spread", "truncation", "regression", "error/size"]
+        header += regions
         if tested:
             header += ["test error/spread", "in 90% interval"]
         rows = []
@@ -63,7 +76,7 @@ class Fitted(Result):
             errors = quantity.error, quantity.truncation, quantity.regression
             row: list[object] = [quantity.name, quantity.method, quantity.rank if is_field else ""]
             row += [Figure.of(error, ".3g") for error in errors]
-            row.append(Figure.of(quantity.relative, ".2g"))
+            row += [Figure.of(quantity.relative, ".2g"), *quantity.region_cells(regions)]
             rows.append(row + quantity.test_cells if tested else row)
         return Table("Cross-validated errors", header, rows)
 
@@ -134,9 +147,9 @@ class Predicted(Result):
 class Sensitivity:
     output: str
     dimension: int
-    uncertainty: float  # the sine of the angle by which bootstrap replicates turn the subspace
+    uncertainty: float  # the sine of the angle by which the subspace may be off
     eigenvalues: list[float]
-    bounds: list[list[float]]  # the least and the most of each over the replicates
+    bounds: list[list[float]]  # the least and the most of each with runs left out
     surface_error: float  # of a response surface on the active coordinates, over the spread
     parameters: dict[str, float]  # the change of each for one step along the first direction
 
@@ -145,6 +158,7 @@ class Sensitivity:
 class Sensitivities(Result):
     folder: Path
     outputs: list[Sensitivity]
+    regime: str | None = None  # that they are of, if the runs have several
 
     def blocks(self) -> Blocks:
         header = ["output", "dimension", "leading eigenvalues", "uncertainty"]
@@ -158,5 +172,7 @@ class Sensitivities(Result):
             ]
             for found in self.outputs
         ]
+        if self.regime:
+            yield Text(f"Of the {self.regime} runs alone, since an output jumps between regimes:")
         yield Table("Active subspaces", [*header, "surface error/spread"], rows)
         yield Text(pointer=f"The response surfaces and the map are in {shown(self.folder)}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from foamcgm.errors import listed
 from foamcgm.report.blocks import Blocks, Figure, Table, Text
-from foamcgm.study.results.quantity import Quantity
+from foamcgm.study.results.quantity import Quantity, regions_among
 
 MOST_RUNS_SHOWN = 24
 MISSING = Figure(float("nan"), "-")
@@ -26,7 +26,7 @@ OF_THE_MESH = {"frequency": "f_x", "peak_to_peak": "x_pp", "point": "x_point"}
 
 @dataclass(frozen=True)
 class RunScore:
-    """An unsteady run against its prediction. Errors are fractions; rom.unsteady.measures defines them."""
+    """An unsteady run against its prediction. Errors are fractions; see rom/unsteady."""
 
     run: str  # SET/ID
     role: str  # "left out" of the runs learnt from, or "test"
@@ -57,10 +57,7 @@ class RegimeSummary:
         start, end = self.window
         how = "period and phase" if self.aligned_by == "phase" else "time"
         yield Text(f"{runs}, aligned by {how}; from {start:.4g} to {end:.4g}{period}.")
-        yield Text(
-            "Error/spread of the histories, typical of a run left out; the floor is its "
-            "projection's:"
-        )
+        yield Text("Error/spread of the histories; the floor is that of their projection:")
         yield self._errors()
         compared = (q for q in self.quantities if {"spline", "mnvae"} <= q.tried.keys())
         if beaten := [q.name for q in compared if q.tried["spline"] < q.tried["mnvae"]]:
@@ -68,8 +65,9 @@ class RegimeSummary:
 
     def _errors(self) -> Table:
         methods = list(dict.fromkeys(name for q in self.quantities for name in q.tried))
+        regions = regions_among(self.quantities)
         tested = any(quantity.test_error is not None for quantity in self.quantities)
-        header, rows = ["", "chosen", "modes", "floor", *methods], []
+        header, rows = ["", "chosen", "modes", "floor", *methods, *regions], []
         if tested:
             header += ["test", "in 90% interval"]
         for quantity in self.quantities:
@@ -78,6 +76,7 @@ class RegimeSummary:
             row += [
                 Figure.of(quantity.tried[m], ".3g") if m in quantity.tried else "" for m in methods
             ]
+            row += quantity.region_cells(regions)
             rows.append(row + quantity.test_cells if tested else row)
         return Table(f"Errors of the {self.name} histories", header, rows)
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, listed
-from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.arrays import Array, Mask
 from foamcgm.study import store
 from foamcgm.study.designs.sets import BASELINE, Designs, DesignSet, has_own_mesh
 from foamcgm.study.ledger import records
@@ -35,12 +35,13 @@ class TrainingData:
     runs: list[Solved]  # in the same order
     left_out: int  # failed, or not run yet
     doubts: Doubts
+    failures: list[Designs]  # of the sets that have any
 
     @classmethod
     def load(cls, workspace: Workspace, names: Sequence[str], use_stale: bool) -> Self:
         allow_many_files()
         freshness = Freshness(workspace)
-        sets, designs, runs, left_out = [], [], [], 0
+        sets, designs, runs, failures, left_out = [], [], [], [], 0
         for name in dict.fromkeys(names):
             design_set = DesignSet.load(workspace, name)
             if design_set.request.mesh:
@@ -51,11 +52,10 @@ class TrainingData:
                     "Undo the change, leave the set out, or pass --use-stale."
                 )
             identity = design_set.identity
-            done = {
-                number: record
-                for number, record in records.read_records(workspace, name).items()
-                if record.done and record.set == identity
-            }
+            ended = records.read_records(workspace, name).items()
+            done = {n: record for n, record in ended if record.done and record.set == identity}
+            if failed := [n for n, record in ended if not record.done and record.set == identity]:
+                failures.append(design_set.designs.take(failed))
             changes = sorted(
                 {key for record in done.values() for key in freshness.run_changes(record)}
             )
@@ -78,7 +78,7 @@ class TrainingData:
                 f"there is no finished run in {listed(names) or 'the study'}. Solve some with "
                 "`foamcgm run`; `foamcgm status` shows those that failed."
             )
-        return cls(sets, designs, runs, left_out, Doubts()).without_doubtful()
+        return cls(sets, designs, runs, left_out, Doubts(), failures).without_doubtful()
 
     def without_doubtful(self) -> Self:
         doubts = Doubts.of({run.name: run.record for run in self.runs})
@@ -90,7 +90,14 @@ class TrainingData:
             [run for run in self.runs if run.name not in doubts.runs],
             self.left_out,
             doubts,
+            self.failures,
         )
+
+    @property
+    def typical(self) -> Mask:
+        """The runs that no search chose, which would lie at the edges or in one corner."""
+        chosen = [bool(one.request.goal or one.request.refines) for one in self.sets]
+        return ~np.repeat(chosen, [designs.count for designs in self.designs])
 
     @property
     def fields(self) -> list[str]:

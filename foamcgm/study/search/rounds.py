@@ -36,6 +36,8 @@ class Rounds:
         self.workspace, self.source = reference.workspace, shape_source(reference, options.origin)
         if model.domain.basis is None and options.origin == FFD:
             self.source = None
+        if self.source:
+            model.domain.refuse_other_source(self.source.identity)
         self.names = self.source.names if self.source else []
         self.patches = self.source.shapes.names if self.source else []
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Self
 
@@ -11,13 +11,14 @@ from foamcgm.foam.dictionary import Entry
 from foamcgm.foam.inputs.editing import Slot
 from foamcgm.foam.layout import INITIAL_NAMES
 from foamcgm.study.settings.cluster import ClusterSettings
+from foamcgm.study.settings.regions import Region
 from foamcgm.study.settings.section import STEP_KEYS, Section
 from foamcgm.study.settings.shape import ShapeSettings
 from foamcgm.study.settings.window import Window
 
 KEYS = (
     *("FoamFile", "shape", "morph", "parameters", "window", "fields", "outputs", "probes"),
-    *("steps", "run", "cluster"),
+    *("regions", "steps", "run", "cluster"),
 )
 STATISTICS = ("mean", "amplitude", "frequency", "rms", "min", "max", "last")
 COMPONENTS = ("x", "y", "z", *map(str, range(9)))
@@ -103,6 +104,7 @@ class Settings:
     cluster: ClusterSettings
     window: Window | None = None  # without one, only the last time is collected
     probes: tuple[tuple[float, ...], ...] = ()
+    regions: dict[str, Region] = field(default_factory=dict)
 
     @classmethod
     def read(cls, file: Entry) -> Self:
@@ -136,6 +138,7 @@ class Settings:
             cluster=ClusterSettings.read(top),
             window=Window.read(top["window"]) if "window" in top else None,
             probes=_probes(top),
+            regions={name: Region.read(e) for name, e in _named(top, "regions").items()},
         )
 
     def releases(self, name: str) -> bool:

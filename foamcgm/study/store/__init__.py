@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 FOLDER = STUDY
-FORMAT = 4
+FORMAT = 5
 NAME = re.compile(r"\w[\w.+-]{0,99}", re.ASCII)
 
 

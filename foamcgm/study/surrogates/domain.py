@@ -1,15 +1,16 @@
 """The designs that a surrogate has learnt from: how any design is set beside them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.geometry.space import ShapeBasis, joined
-from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.arrays import Array, Mask
 from foamcgm.study.case.parameters import on_scale
 from foamcgm.study.designs.sets import Designs, DesignSet
 from foamcgm.study.manifests.models import DomainRecord, Range
@@ -18,6 +19,11 @@ from foamcgm.study.store.array_files import load_arrays, save_arrays
 
 REACH = 1.5  # times the farthest training shape from their mean
 STRANGENESS = 0.25  # of that distance: how much of a shape may be of a kind never seen
+FAILED_NEIGHBOURS = 3
+ONE_SOURCE = (
+    "this surrogate takes only designs from the source that it was fitted on. Fit it without "
+    "`--inputs variables` or the paper's preset to compare any shapes."
+)
 
 
 @dataclass(frozen=True)
@@ -31,12 +37,17 @@ class Domain:
     basis: ShapeBasis | None
     areas: Array  # of each surface point
     shapes: Array  # (runs, functions, 3)
+    origin: str = ""  # of the shapes that `variables` are of
+    # If any run failed, the parameters (designs, parameters) of those that ended, and which failed.
+    ended: Array = field(default_factory=lambda: np.empty(0))
+    failed: Mask = field(default_factory=lambda: np.empty(0, dtype=bool))
 
     @classmethod
     def of(
         cls,
         sets: Sequence[DesignSet],
         designs: Sequence[Designs],
+        failures: Sequence[Designs],
         declared: Mapping[str, Parameter],
         areas: Array,
         by_variables: bool,
@@ -51,10 +62,7 @@ class Domain:
                 )
         parameters = {}
         for name in designs[0].parameters:
-            values = np.concatenate([part.parameters[name] for part in designs]).tolist()
-            # Where a range was sampled, all of it is covered, not only to the outermost runs.
-            for design_set in sets:
-                values += (design_set.request.ranges or {}).get(name, [])
+            values = _covered(name, sets, designs)
             logarithmic = name in declared and declared[name].logarithmic
             parameters[name] = Range(low=min(values), high=max(values), logarithmic=logarithmic)
         basis = joined([part.basis for part in designs if part.basis]) if shaped else None
@@ -73,7 +81,18 @@ class Domain:
         families = [design_set.family for design_set in shaped if design_set.family]
         patches = shaped[0].patches if shaped else []
         shapes = np.concatenate([_express(basis, part, areas)[0] for part in designs])
-        return cls(parameters, patches, families, variables, basis, areas, shapes)
+        origin = shaped[0].request.origin if variables else ""
+        domain = cls(parameters, patches, families, variables, basis, areas, shapes, origin)
+        failures = [part for part in failures if part.parameters.keys() == parameters.keys()]
+        if not (parameters and failures):
+            return domain
+        ended = np.vstack([domain._fractions(part) for part in (*designs, *failures)])
+        return replace(domain, ended=ended, failed=np.arange(len(ended)) >= len(shapes))
+
+    def refuse_other_source(self, origin: str) -> None:
+        """Two generators' codes have the same names, and mean other shapes."""
+        if self.origin and origin != self.origin:
+            raise FoamcgmError(ONE_SOURCE)
 
     def rows(self, designs: Designs) -> Array:
         for name in self.parameters.keys() ^ designs.parameters.keys():
@@ -83,9 +102,7 @@ class Domain:
                 f"the surrogate has no parameter '{name}'. {suggest(name, self.parameters)}"
             )
         if self.variables and list(designs.variables) != self.variables:
-            raise FoamcgmError(
-                "this surrogate takes only designs from the source it was fitted on."
-            )
+            raise FoamcgmError(ONE_SOURCE)
         if self.variables:
             shape = np.column_stack(list(designs.variables.values()))
         else:
@@ -105,7 +122,21 @@ class Domain:
                 reasons[number] = (
                     f"{name} = {values[number]:g}, and the runs cover {low:g} to {high:g}"
                 )
+        if self.failed.any():
+            distances = cdist(self._fractions(designs), self.ended)
+            nearest = np.argsort(distances, axis=1)[:, :FAILED_NEIGHBOURS]
+            for number in np.flatnonzero(self.failed[nearest].all(axis=1)):
+                reasons[number] = reasons[number] or "the runs nearest to its parameters all failed"
         return reasons
+
+    def _fractions(self, designs: Designs) -> Array:
+        """Of each parameter's range: (designs, parameters)"""
+        columns = []
+        for name, known in self.parameters.items():
+            low, high = on_scale(np.array([known.low, known.high]), known.logarithmic)
+            values = on_scale(designs.parameters[name], known.logarithmic)
+            columns.append((values - low) / (high - low or 1))
+        return np.column_stack(columns)
 
     def outside(self, designs: Designs, family: str | None = None) -> list[str | None]:
         """For each design, why it lies outside what the runs cover, if it does."""
@@ -140,22 +171,39 @@ class Domain:
         return np.linalg.norm(self.metric() @ (shapes - self.shapes.mean(axis=0)), axis=(1, 2))
 
     def save(self, folder: Path) -> DomainRecord:
-        arrays = {"areas": self.areas, "shapes": self.shapes} | (
-            vars(self.basis) if self.basis else {}
-        )
+        arrays = {name: getattr(self, name) for name in ("areas", "shapes", "ended", "failed")}
+        arrays |= vars(self.basis) if self.basis else {}
         save_arrays(arrays, folder / "domain.safetensors")
         return DomainRecord(
             parameters=self.parameters,
             patches=self.patches,
             families=self.families,
             variables=self.variables,
+            origin=self.origin,
         )
 
     @classmethod
     def load(cls, folder: Path, record: DomainRecord) -> Self:
-        arrays = load_arrays(folder / "domain.safetensors")
-        basis = ShapeBasis(arrays["moving"], arrays["functions"]) if "moving" in arrays else None
-        return cls(**vars(record), basis=basis, areas=arrays["areas"], shapes=arrays["shapes"])
+        arrays: dict[str, Any] = load_arrays(folder / "domain.safetensors")
+        basis = (
+            ShapeBasis(arrays.pop("moving"), arrays.pop("functions"))
+            if "moving" in arrays
+            else None
+        )
+        return cls(**vars(record), basis=basis, **arrays)
+
+
+def _covered(name: str, sets: Sequence[DesignSet], solved: Sequence[Designs]) -> list[float]:
+    """Values of a parameter. A sampled range counts to its end, or halfway to a missing run."""
+    values = np.concatenate([part.parameters[name] for part in solved])
+    low, high, found = values.min(), values.max(), values.tolist()
+    for design_set in sets:
+        if ends := (design_set.request.ranges or {}).get(name):
+            asked = design_set.designs.parameters[name]
+            below, above = asked[asked < low], asked[asked > high]
+            found.append((low + below.max()) / 2 if len(below) else ends[0])
+            found.append((high + above.min()) / 2 if len(above) else ends[1])
+    return [float(value) for value in found]
 
 
 def _express(basis: ShapeBasis | None, designs: Designs, areas: Array) -> tuple[Array, Array]:

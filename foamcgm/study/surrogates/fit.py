@@ -1,24 +1,19 @@
 """`fit`: surrogates of every field and output, with their errors."""
 
-import functools
-import re
 import shutil
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, listed
-from foamcgm.foam.fields import FRACTION
-from foamcgm.foam.snapshot import weights
 from foamcgm.geometry import distances
-from foamcgm.numerics.arrays import Array, Index
+from foamcgm.numerics.arrays import Array
 from foamcgm.rom.encoding import Encoding
-from foamcgm.rom.methods import methods_for
-from foamcgm.rom.regressor import Inputs, Methods, Problem
-from foamcgm.rom.surrogate import fit_surrogate, held_out_score
+from foamcgm.rom.surrogate import held_out_score
 from foamcgm.study import store
 from foamcgm.study.case.reference import Reference, ensure_reference
 from foamcgm.study.case.shapes import Shapes
@@ -26,21 +21,20 @@ from foamcgm.study.ledger import models
 from foamcgm.study.manifests.models import SURROGATE, FieldRecord, OutputRecord, SurrogateManifest
 from foamcgm.study.options import FitOptions
 from foamcgm.study.results.surrogates import Fitted
-from foamcgm.study.results.unsteady import DISPLACEMENT
 from foamcgm.study.runs import snapshots
 from foamcgm.study.runs.training_data import TrainingData, solved_sets
-from foamcgm.study.store.array_files import new_mapped, save_arrays
+from foamcgm.study.store.array_files import save_arrays
 from foamcgm.study.store.fingerprints import Fingerprint
 from foamcgm.study.surrogates.domain import Domain
 from foamcgm.study.surrogates.model import Model
+from foamcgm.study.surrogates.quantities import QuantityFitter
+from foamcgm.study.surrogates.regions import Regions
 from foamcgm.study.surrogates.summary import fitted
-from foamcgm.study.surrogates.surrogate_files import save_surrogate
 from foamcgm.study.surrogates.unsteady_data import UnsteadyData
 from foamcgm.study.surrogates.unsteady_fitting import fit_unsteady, score_unseen
 from foamcgm.study.workspace import Workspace
 
-PAPER_RANK = 3
-POSITIVE = re.compile(r"(k|omega|epsilon|nut|nuTilda|alphat|rho|v2|kl|kt)(\..+)?")
+Record = TypeVar("Record", FieldRecord, OutputRecord)
 
 
 def fit(workspace: Workspace, options: FitOptions) -> Fitted:
@@ -63,40 +57,30 @@ def fit(workspace: Workspace, options: FitOptions) -> Fitted:
 def _fit_into(
     folder: Path, reference: Reference, data: TrainingData, options: FitOptions
 ) -> SurrogateManifest:
-    progress = reference.workspace.progress
-    in_time = UnsteadyData(data) if data.unsteady else None
     domain, encoding, rows = _encode(reference, data, options)
-    inputs = encoding(rows)
-    runs, columns = inputs.values.shape
-    problem = Problem(runs=runs, columns=columns, unsteady=data.unsteady, trajectories=False)
-    methods = methods_for(options.method, problem, options.paper)
-    rank = options.rank or (PAPER_RANK if options.paper else None)
-    names, fields = data.learnt_fields if data.fields else [], {}
-    total = len(names) + len(data.outputs)
-    for index, name in enumerate(names):
-        progress("Fitting", index, total, "")
-        histories, target = data.field(name), folder / "fields" / str(index)
-        # What stands for a run's field: its mean over the window, or its last time.
-        one_row_each = in_time.means(name) if in_time else [h[-1].ravel() for h in histories]
-        volumes, bounds = field_weights(reference, data, name), bounds_of(name, histories)
-        target.mkdir(parents=True)
-        on_disk = functools.partial(new_mapped, target / "modes.npy")
-        surrogate = fit_surrogate(inputs, one_row_each, methods, volumes, rank, bounds, on_disk)
-        record = save_surrogate(target, surrogate)
-        fields[name] = FieldRecord(**vars(record), components=histories[0].shape[2])
-        if name != DISPLACEMENT:
-            shutil.copy(data.runs[0].folder / f"{name}.layout", folder / "fields")
-    progress("Fitting", len(names), total, "")
-    outputs = _fit_outputs(folder / "outputs", data, inputs, np.arange(runs), methods)
-    progress("Fitting", total, total, "")
-    flow = None
-    if in_time and fields:
-        over_time = methods_for(options.method, replace(problem, trajectories=True), options.paper)
-        flow = fit_unsteady(folder, reference, in_time, inputs, over_time, options)
-        for regime in flow.regimes:
-            if regime.alignment and len(regime.runs) < runs:
-                target, own = folder / f"outputs.{regime.name}", np.array(regime.runs)
-                regime.outputs.update(_fit_outputs(target, data, inputs, own, methods))
+    inputs, progress = replace(encoding(rows), typical=data.typical), reference.workspace.progress
+    regions, every, flow = Regions(reference, data, domain.patches), np.arange(len(rows)), None
+    fitter = QuantityFitter(data, inputs, regions, options)
+    if fitter.in_time and data.fields:
+        methods = fitter.methods(trajectories=True)
+        flow = fit_unsteady(folder, reference, fitter.in_time, inputs, regions, methods, options)
+    if flow and len(flow.regimes) > 1:
+        learnt = [regime for regime in flow.regimes if regime.alignment]
+        for regime in learnt:
+            runs = np.array(regime.runs)
+            regime.fields.update(fitter.fields(folder / f"fields.{regime.name}", runs, progress))
+            regime.outputs.update(fitter.outputs(folder / f"outputs.{regime.name}", runs))
+        fields = _worst([regime.fields for regime in learnt])
+        outputs = {
+            name: replace(record, solved=data.output(name).tolist())
+            for name, record in _worst([regime.outputs for regime in learnt]).items()
+        }
+    else:
+        fields = fitter.fields(folder / "fields", every, progress)
+        outputs = fitter.outputs(folder / "outputs", every)
+    (folder / "fields").mkdir(exist_ok=True)
+    for name in data.fields:
+        shutil.copy(data.runs[0].folder / f"{name}.layout", folder / "fields")
     save_arrays(vars(encoding), folder / "encoding.safetensors")
     np.save(folder / "rows.npy", rows)
     return SurrogateManifest(
@@ -119,18 +103,12 @@ def _fit_into(
     )
 
 
-def _fit_outputs(
-    folder: Path, data: TrainingData, inputs: Inputs, runs: Index, methods: Methods
-) -> dict[str, OutputRecord]:
-    outputs = {}
-    for index, name in enumerate(data.outputs):
-        solved = data.output(name)[runs]
-        surrogate = fit_surrogate(inputs.take(runs), solved[:, None], methods)
-        record = save_surrogate(folder / str(index), surrogate)
-        outputs[name] = OutputRecord(
-            **vars(record), solved=solved.tolist(), uncertainty=data.uncertainty(name)
-        )
-    return outputs
+def _worst(regimes: Sequence[dict[str, Record]]) -> dict[str, Record]:
+    """Of each quantity, the record of the regime that knows it least."""
+    return {
+        name: max((own[name] for own in regimes), key=lambda record: record.score.error)
+        for name in regimes[0]
+    }
 
 
 def _summary(result: Fitted) -> str:
@@ -148,14 +126,19 @@ def _encode(
     areas = shapes.surface.point_areas if shapes else np.empty(0)
     by_variables = options.paper or options.inputs == "variables"
     domain = Domain.of(
-        data.sets, data.designs, reference.workspace.settings.parameters, areas, by_variables
+        data.sets,
+        data.designs,
+        data.failures,
+        reference.workspace.settings.parameters,
+        areas,
+        by_variables,
     )
     rows = np.vstack([domain.rows(designs) for designs in data.designs])
     forms: list[Array] = [np.eye(len(domain.variables))] if domain.variables else []
     if shapes and domain.basis and not by_variables:
         mesh, on_cells = reference.mesh, []
         for name in data.fields:
-            if location_of(reference, data, name) == "vol":
+            if snapshots.location_of(data.runs[0].folder, name, mesh) == "vol":
                 on_cells.append(data.field(name)[0][-1])
         morph = shapes.morph(domain.basis)
         forms = [distances.along_normals(shapes.surface, domain.basis)]
@@ -166,29 +149,11 @@ def _encode(
     return domain, encoding, rows
 
 
-def location_of(reference: Reference, data: TrainingData, name: str) -> str:
-    return snapshots.location_of(data.runs[0].folder, name, reference.mesh)
-
-
-def field_weights(reference: Reference, data: TrainingData, name: str) -> Array:
-    """One for each number of a flattened snapshot."""
-    volumes = weights(
-        reference.mesh, location_of(reference, data, name), np.abs(reference.geometry.volumes)
-    )
-    return np.repeat(volumes, snapshots.read_values(data.runs[0].folder, name).shape[2])
-
-
-def bounds_of(name: str, histories: Sequence[Array]) -> tuple[float, float]:
-    if FRACTION.fullmatch(name):
-        return 0.0, 1.0
-    if POSITIVE.fullmatch(name):  # zero itself would stop a solver that divides by omega
-        return max(min(float(history.min()) for history in histories), 0.0), np.inf
-    return -np.inf, np.inf
-
-
 def _tested(model: Model, reference: Reference, unseen: TrainingData) -> SurrogateManifest:
     """The model's manifest, with its errors on runs that it has not seen."""
     manifest = model.manifest
+    for design_set in unseen.sets:
+        model.domain.refuse_other_source(design_set.request.origin)
     values = np.vstack([model.inputs(designs) for designs in unseen.designs])
     outputs, fields, flow = dict(manifest.outputs), dict(manifest.fields), manifest.unsteady
     if flow:
@@ -200,7 +165,7 @@ def _tested(model: Model, reference: Reference, unseen: TrainingData) -> Surroga
         outputs[name] = replace(outputs[name], test=test)
     for name in () if flow else fields:
         truths = [history[-1].ravel() for history in unseen.field(name)]
-        volumes = field_weights(reference, unseen, name)
+        volumes = Regions(reference, unseen, model.domain.patches).whole(name)
         test = held_out_score(model.field(name), values, truths, volumes)
         fields[name] = replace(fields[name], test=test)
     return replace(manifest, outputs=outputs, fields=fields, unsteady=flow)

@@ -12,20 +12,28 @@ from numpy.typing import ArrayLike
 
 from foamcgm.errors import FoamcgmError, shown
 from foamcgm.geometry.space import spanning
-from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.arrays import Array, Index
 from foamcgm.rom.encoding import Encoding
-from foamcgm.rom.unsteady.flow import Flow, Forecast
 from foamcgm.rom.surrogate import Surrogate
+from foamcgm.rom.unsteady.by_regime import ByRegime
+from foamcgm.rom.unsteady.flow import Flow, Forecast
 from foamcgm.study import store
 from foamcgm.study.case.parameters import own_values
 from foamcgm.study.designs.sets import Designs, DesignSet
 from foamcgm.study.ledger.models import find_surrogate
 from foamcgm.study.manifests import read_model_manifest
-from foamcgm.study.manifests.models import QuantityRecord, SurrogateManifest
+from foamcgm.study.manifests.models import (
+    LAYOUT,
+    OutputRecord,
+    QuantityRecord,
+    RegimeRecord,
+    SurrogateManifest,
+)
 from foamcgm.study.results.surrogates import Fitted
 from foamcgm.study.store.array_files import load_arrays, map_array
 from foamcgm.study.surrogates import flow_files
 from foamcgm.study.surrogates.domain import Domain
+from foamcgm.study.surrogates.earlier_files import load_earlier, load_earlier_history
 from foamcgm.study.surrogates.playback import Playback, Times, refuse_unknown, times_for
 from foamcgm.study.surrogates.summary import fitted
 from foamcgm.study.surrogates.surrogate_files import load_surrogate
@@ -71,6 +79,15 @@ class Model:
     def unsteady(self) -> bool:
         return self.manifest.unsteady is not None
 
+    @property
+    def regimes(self) -> list[RegimeRecord]:
+        return self.manifest.unsteady.regimes if self.manifest.unsteady else []
+
+    @property
+    def main_runs(self) -> Index:
+        """All, or those of the largest regime."""
+        return np.array(self.regimes[0].runs) if self.regimes else np.arange(len(self.rows))
+
     @cached_property
     def fitted(self) -> Fitted:
         """Its errors, as `fit` returned them."""
@@ -83,7 +100,8 @@ class Model:
                 "this surrogate has learnt one time of each run. For more, add "
                 "window { start TIME; } to the settings, and run and fit again."
             )
-        return flow_files.load_flow(self.folder / flow_files.FOLDER, self.manifest.unsteady)
+        load = load_surrogate if self.manifest.layout == LAYOUT else load_earlier_history
+        return flow_files.load_flow(self.folder / flow_files.FOLDER, self.manifest.unsteady, load)
 
     @cached_property
     def domain(self) -> Domain:
@@ -114,13 +132,13 @@ class Model:
         (points, 3) or (designs, points, 3), in ascending order of the mesh's point numbers.
         """
         values = self._checked_inputs(designs, parameters, displacement, extrapolate)
+        for point in values if len(self.regimes) > 1 else ():
+            self.flow.regime_at(point, extrapolate)
         made = Prediction({}, {}, {}, {})
         for name in self.outputs:
             made.outputs[name] = self.output(name).predict(values)[:, 0]
             if deviations:
                 made.output_deviations[name] = self.output(name).standard_deviation(values)[:, 0]
-        if self.manifest.unsteady and len(self.manifest.unsteady.regimes) > 1:
-            self._keep_to_regimes(values, extrapolate, made.outputs, made.output_deviations)
         for name in self.fields if fields is None else fields:
             surrogate = self.field(name)
             shape = len(values), -1, self.manifest.fields[name].components
@@ -163,31 +181,15 @@ class Model:
         displacement: ArrayLike | None,
         extrapolate: bool,
     ) -> Array:
-        family = designs.family if isinstance(designs, DesignSet) else None
-        designs = designs.designs if isinstance(designs, DesignSet) else designs
+        family = None
+        if isinstance(designs, DesignSet):
+            self.domain.refuse_other_source(designs.request.origin)
+            family, designs = designs.family, designs.designs
         designs = designs or self._designs(parameters or {}, displacement)
         values = self.inputs(designs)
         if not extrapolate:
             refuse_outside(self.domain.outside(designs, family), "extrapolate=True")
         return values
-
-    def _keep_to_regimes(
-        self,
-        values: Array,
-        extrapolate: bool,
-        outputs: dict[str, Array],
-        deviations: dict[str, Array],
-    ) -> None:
-        """An output jumps from one regime to the next, so a design takes it from its own."""
-        assert self.manifest.unsteady is not None
-        by_regime = {regime.name: regime.outputs for regime in self.manifest.unsteady.regimes}
-        for row, point in enumerate(values):
-            regime = self.flow.regime_at(point, extrapolate).name
-            for name in self.outputs:
-                surrogate = self._surrogate(f"outputs.{regime}", by_regime[regime], name)
-                outputs[name][row] = surrogate.predict(point[None]).item()
-                if deviations:
-                    deviations[name][row] = surrogate.standard_deviation(point[None]).item()
 
     def inputs(self, designs: Designs) -> Array:
         for name, value in self.assumed.items():
@@ -201,17 +203,43 @@ class Model:
 
     def output(self, name: str) -> Surrogate:
         refuse_unknown("output", name, self.outputs)
-        return self._surrogate("outputs", self.manifest.outputs, name)
+        return self._surrogate("outputs", name)
 
     def field(self, name: str) -> Surrogate:
         refuse_unknown("field", name, self.fields)
-        return self._surrogate("fields", self.manifest.fields, name)
+        return self._surrogate("fields", name)
 
-    def _surrogate(self, folder: str, known: Mapping[str, QuantityRecord], name: str) -> Surrogate:
-        if (folder, name) not in self._surrogates:
-            path = self.folder / folder / str(list(known).index(name))
-            self._surrogates[folder, name] = load_surrogate(path, known[name])
-        return self._surrogates[folder, name]
+    def _surrogate(self, kind: str, name: str) -> Surrogate:
+        """`kind` is outputs or fields."""
+        if (kind, name) not in self._surrogates:
+            parts = {
+                regime.name: self._load(f"{kind}.{regime.name}", getattr(regime, kind), name)
+                for regime in self.regimes
+                if getattr(regime, kind)
+            }
+            record = getattr(self.manifest, kind)[name]
+            if parts:
+                largest = replace(next(iter(parts.values())), score=record.score)
+                unknown = float(np.ptp(record.solved)) if kind == "outputs" else 0.0
+                found: Surrogate = ByRegime(
+                    **vars(largest), flow=self.flow, parts=parts, unknown=unknown
+                )
+            else:
+                found = self._load(kind, getattr(self.manifest, kind), name)
+            self._surrogates[kind, name] = found
+        return self._surrogates[kind, name]
+
+    def _load(self, folder: str, known: Mapping[str, QuantityRecord], name: str) -> Surrogate:
+        record, load = (
+            known[name],
+            load_surrogate if self.manifest.layout == LAYOUT else load_earlier,
+        )
+        low, high = record.bounds
+        return replace(
+            load(self.folder / folder / str(list(known).index(name)), record.score),
+            bounds=(-np.inf if low is None else low, np.inf if high is None else high),
+            noise=record.uncertainty if isinstance(record, OutputRecord) else 0.0,
+        )
 
     def _designs(
         self, parameters: Mapping[str, ArrayLike], displacement: ArrayLike | None

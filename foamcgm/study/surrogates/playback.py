@@ -77,6 +77,8 @@ def times_for(forecast: Forecast, given: Times) -> Array:
     return times_of(whole.tolist())
 
 
-def refuse_unknown(kind: str, name: str, known: Collection[str]) -> None:
+def refuse_unknown(
+    kind: str, name: str, known: Collection[str], where: str = "the surrogate"
+) -> None:
     if name not in known:
-        raise FoamcgmError(f"the surrogate has no {kind} '{name}'. {suggest(name, known)}")
+        raise FoamcgmError(f"{where} has no {kind} '{name}'. {suggest(name, known)}")

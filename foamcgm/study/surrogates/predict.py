@@ -35,6 +35,7 @@ def _predict(
 ) -> Predicted:
     numbers = design_set.numbers(options.only)
     times, extrapolate = options.times, options.extrapolate
+    model.domain.refuse_other_source(design_set.request.origin)
     values = model.inputs(design_set.designs)
     reasons = model.domain.outside(design_set.designs, design_set.family)
     if not extrapolate:

@@ -6,11 +6,9 @@ from foamcgm.errors import FoamcgmError
 from foamcgm.foam.vtu import Grid
 from foamcgm.numerics.arrays import Array
 from foamcgm.rom.active import (
-    MOST_SAMPLES,
     ActiveGpr,
     ActiveSubspace,
-    active_subspace,
-    gradients_of,
+    subspace_of_runs,
 )
 from foamcgm.rom.standardised import Standardised
 from foamcgm.rom.surrogate import fit_surrogate
@@ -25,11 +23,11 @@ from foamcgm.study.workspace import Workspace
 
 
 def subspace_of(model: Model, output: str) -> tuple[ActiveSubspace, Array, Array]:
-    """From the surrogate's gradients at its runs.
+    """From the surrogate's gradients at its runs, or at those of its largest regime.
 
     Also returns the change of a row along the first direction, and the runs' active coordinates.
     """
-    rows, surrogate = model.rows, model.output(output)
+    rows, surrogate = model.rows[model.main_runs], model.output(output)
     domain = model.domain
     if domain.basis and not domain.variables:
         metric = np.kron(domain.metric(), np.eye(3))
@@ -38,10 +36,11 @@ def subspace_of(model: Model, output: str) -> tuple[ActiveSubspace, Array, Array
     standard = Standardised.of(rows, metric)
     points = standard.coordinates(rows)
 
-    def predicted(coordinates: Array) -> Array:
-        return surrogate.predict(model.encoding(standard.rows(coordinates)).values)
+    def encode(coordinates: Array) -> Array:
+        return model.encoding(standard.rows(coordinates)).values
 
-    subspace = active_subspace(gradients_of(predicted, points[:MOST_SAMPLES]))
+    solved = np.array(model.manifest.outputs[output].solved)[model.main_runs, None]
+    subspace = subspace_of_runs(surrogate, model.encoding(rows), solved, points, encode)
     step = subspace.directions[:, 0] @ standard.to_rows
     return subspace, step, points @ subspace.directions[:, : subspace.dimension]
 
@@ -55,12 +54,12 @@ def sensitivity(workspace: Workspace, options: SensitivityOptions) -> Sensitivit
     folder = workspace.folder / "sensitivity" / model.folder.name
     with store.new_folder(folder) as partial:
         columns: dict[str, Array] = {}
-        inputs = model.encoding(model.rows)
+        inputs = model.encoding(model.rows[model.main_runs])
         for name in outputs:
             if model.output(name).regressor is None:
                 raise FoamcgmError(f"{name} is the same in every run.")
             subspace, step, active = subspace_of(model, name)
-            solved = np.array(model.manifest.outputs[name].solved)
+            solved = np.array(model.manifest.outputs[name].solved)[model.main_runs]
             surface = fit_surrogate(inputs, solved[:, None], {"active": ActiveGpr})
             split = len(step) - len(domain.parameters)
             found.append(
@@ -78,7 +77,9 @@ def sensitivity(workspace: Workspace, options: SensitivityOptions) -> Sensitivit
             columns |= {name: solved, f"{name}_surface": surface.predict(inputs.values)[:, 0]}
             if (moves := domain.displacement(step)) is not None:
                 maps[name] = moves
-        write_table(partial / "response.csv", model.manifest.runs, columns)
+        write_table(
+            partial / "response.csv", [model.manifest.runs[r] for r in model.main_runs], columns
+        )
         if maps:
             surface_ = Shapes(ensure_reference(workspace), domain.patches).surface
             # A patch's normal points out of the fluid, and the map is positive out of the body.
@@ -89,4 +90,4 @@ def sensitivity(workspace: Workspace, options: SensitivityOptions) -> Sensitivit
             named = {f"{name}_displacement": move for name, move in maps.items()}
             grid = Grid.of_polygons(surface_.faces, len(surface_.points))
             grid.write(partial / "surface.vtu", surface_.points, {}, outward | named)
-    return Sensitivities(folder, found)
+    return Sensitivities(folder, found, model.regimes[0].name if len(model.regimes) > 1 else None)

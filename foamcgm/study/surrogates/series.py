@@ -30,10 +30,6 @@ class SeriesWriter:
     def write(self, case: Path, times: Array) -> str | None:
         """Returns what is wrong with the mesh where it has moved farthest, if anything."""
         mesh, names = self.grids.mesh, [f"{time:.12g}" for time in times]
-        deviations = {
-            name + DEVIATION: deviation_field(self.forecast.deviation(name, times), layout, mesh)
-            for name, layout in self.layouts.items()
-        }
         farthest, reach = (self.points, names[0]), 0.0
         for part in blocks(len(times), len(self.points) // 16):
             playback = self.model.played(self.forecast, times[part])
@@ -49,9 +45,12 @@ class SeriesWriter:
                     name: unflatten(playback.fields[name][row], layout, mesh)
                     for name, layout in self.layouts.items()
                 }
-                for name, field in (fields | deviations).items():
+                for name, layout in self.layouts.items():
+                    deviation = self.forecast.deviation(name, times[[index]])
+                    fields[name + DEVIATION] = deviation_field(deviation, layout, mesh)
+                for name, field in fields.items():
                     write_field(folder / name, field)
-                self.grids.write(case / "VTK", points, fields | deviations, f"_{index:05d}")
+                self.grids.write(case / "VTK", points, fields, f"_{index:05d}")
         for stem in self.grids.stems:
             files = {time: f"{stem}_{index:05d}.vtu" for index, time in enumerate(times.tolist())}
             write_series(case / "VTK" / f"{stem}.pvd", files)

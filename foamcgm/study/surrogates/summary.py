@@ -45,6 +45,7 @@ def _regime(regime: RegimeRecord, flow: FlowRecord, runs: list[str]) -> RegimeSu
         _quantity(name, "field", history.score, flow.test.get(name))
         for name, history in regime.quantities.items()
     ]
+    quantities += [_quantity(name, "output", r.score, None) for name, r in regime.outputs.items()]
     by, window = "phase" if alignment.by_phase else "time", [alignment.start, alignment.end]
     return RegimeSummary(regime.name, names, by, window, alignment.period, quantities)
 
@@ -53,7 +54,7 @@ def _quantity(name: str, kind: str, score: Score, test: HeldOutScore | None) -> 
     return Quantity(
         name,
         kind,
-        **vars(score),
+        **{key: value for key, value in vars(score).items() if key != "chance"},
         useless=score.is_useless,
         test_error=test.error if test else None,
         test_coverage=test.coverage if test else None,

@@ -9,14 +9,14 @@ import numpy as np
 from foamcgm.errors import FoamcgmError, blaming
 from foamcgm.foam.fields import internal_size
 from foamcgm.numerics.arrays import Array, Index
-from foamcgm.rom.unsteady import measures
 from foamcgm.rom.cycles import statistic_of
-from foamcgm.rom.unsteady.flow import Flow, Forecast
-from foamcgm.rom.unsteady.flow_fitting import FlowFitter
 from foamcgm.rom.regressor import Inputs, Methods
 from foamcgm.rom.score import HeldOutScore
 from foamcgm.rom.simplex import enclosed
 from foamcgm.rom.surrogate import COVERAGE_WIDTH
+from foamcgm.rom.unsteady import measures
+from foamcgm.rom.unsteady.flow import Flow, Forecast
+from foamcgm.rom.unsteady.flow_fitting import FlowFitter
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.manifests.models import FlowRecord
 from foamcgm.study.options import FitOptions
@@ -25,6 +25,7 @@ from foamcgm.study.runs import snapshots
 from foamcgm.study.settings.settings import Output
 from foamcgm.study.surrogates import flow_files
 from foamcgm.study.surrogates.flow_files import OUTPUTS
+from foamcgm.study.surrogates.regions import Regions
 from foamcgm.study.surrogates.unsteady_data import UnsteadyData
 
 
@@ -33,6 +34,7 @@ def fit_unsteady(
     reference: Reference,
     runs: UnsteadyData,
     inputs: Inputs,
+    regions: Regions,
     methods: Methods,
     options: FitOptions,
 ) -> FlowRecord:
@@ -43,7 +45,9 @@ def fit_unsteady(
     for done, name in enumerate(names):
         workspace.progress("Fitting histories", done, len(names), name)
         histories = [history.reshape(len(history), -1) for history in data.field(name)]
-        fitter.add(name, runs.times, histories, methods, options.rank, options.paper)
+        fitter.add(
+            name, runs.times, histories, methods, options.rank, options.paper, regions.of(name)
+        )
     if runs.scales:
         fitter.add(OUTPUTS, *runs.outputs_together(), methods, len(runs.scales))
     workspace.progress("Fitting histories", len(names), len(names), "")
@@ -55,8 +59,8 @@ def fit_unsteady(
             forecast = fitter.left_out(run)
             if forecast and set(names) & set(forecast.trajectories):
                 scores.append(scorer.score(run, forecast, "left out", bool(inside)))
-    regimes = flow_files.save_flow(folder / flow_files.FOLDER, flow, fitter.scores)
-    return FlowRecord(bases=list(flow.bases), regimes=regimes, scales=runs.scales, scores=scores)
+    regimes = flow_files.save_flow(folder / flow_files.FOLDER, flow)
+    return FlowRecord(regimes=regimes, scales=runs.scales, scores=scores)
 
 
 def score_unseen(
@@ -72,7 +76,9 @@ def score_unseen(
             score = scorer.score(run, forecast, "test", bool(inside))
         scores.append(score)
         for name in score.fields:
-            sums[name] = sums.get(name, 0) + scorer.sums(run, forecast, name, score.shift or 0.0)
+            sums[name] = sums.get(name, 0) + scorer.sums(
+                run, flow, forecast, name, score.shift or 0.0
+            )
     test = {name: HeldOutScore.from_sums(*totals) for name, totals in sums.items()}
     return replace(record, scores=scores, test=test)
 
@@ -105,17 +111,23 @@ class Scorer:
             unshifted,
         )
 
-    def sums(self, run: int, forecast: Forecast, name: str, shift: float) -> Array:
-        """Squared error and spread; values within their 90% interval, and values that vary."""
+    def sums(self, run: int, flow: Flow, forecast: Forecast, name: str, shift: float) -> Array:
+        """Squared error and spread; values within their 90% interval, and values that vary.
+
+        The intervals allow for timing, so they are judged without the shift.
+        """
         times, truth = self._truth(run, forecast, name)
         truth, sums = truth.reshape(len(times), -1), np.zeros(4)
-        allowed = COVERAGE_WIDTH * forecast.deviation(name, times)
-        varying = allowed > 1e-6 * allowed.max()
+        response = forecast.regime.quantities[name].surrogate.response
+        mean = response.predict(flow.values[forecast.regime.runs]).mean(axis=0)
+        usual = replace(forecast, trajectories={name: mean})
         for part in measures.time_blocks(truth):
-            miss = np.abs(forecast.values(name, times[part] + shift) - truth[part])
-            spread = np.sum((truth[part] - forecast.bases[name].mean) ** 2)
-            within = (miss <= allowed)[:, varying]
-            sums += np.sum(miss**2), spread, within.sum(), within.size
+            at = times[part]
+            miss, spread = (one.values(name, at + shift) - truth[part] for one in (forecast, usual))
+            allowed = COVERAGE_WIDTH * forecast.deviation(name, at)
+            within = np.abs(forecast.values(name, at) - truth[part] if shift else miss) <= allowed
+            within = within[:, allowed > 1e-6 * allowed.max()]
+            sums += np.sum(miss**2), np.sum(spread**2), within.sum(), within.size
         return sums
 
     def _truth(self, run: int, forecast: Forecast, name: str) -> tuple[Array, Array]:

@@ -56,6 +56,7 @@ def unseen_runs(facts: Facts, model: Model) -> dict[tuple[str, int], Array]:
         ]
         if numbers and not (tally.run_changes or tally.design_changes):
             try:
+                model.domain.refuse_other_source(facts.sets[tally.name].request.origin)
                 inputs = model.inputs(facts.sets[tally.name].designs.take(numbers))
             except FoamcgmError:  # designs of another kind than the model takes
                 continue
@@ -86,12 +87,12 @@ def drawable_fields(views: Views, model: Model) -> dict[str, Field]:
 def _against_solved(
     facts: Facts, model: Model, name: str, unseen: dict[tuple[str, int], Array]
 ) -> Chart:
-    fitted, solved = model.output(name), np.array(model.manifest.outputs[name].solved)
+    fitted, runs = model.output(name), model.main_runs
+    solved = np.array(model.manifest.outputs[name].solved)[runs]
+    names = [model.manifest.runs[run] for run in runs]
     left_out = fitted.validated[:, 0]
     bars = np.full(len(solved), COVERAGE_WIDTH * np.sqrt(np.mean((left_out - solved) ** 2)))
-    series = [
-        Series("left out in turn", solved, left_out, "points", bars, labels=model.manifest.runs)
-    ]
+    series = [Series("left out in turn", solved, left_out, "points", bars, labels=names)]
     outputs = {run: facts.records[run[0]][run[1]].outputs for run in unseen}
     if known := [run for run in unseen if name in outputs[run]]:
         inputs = np.array([unseen[run] for run in known])
@@ -151,7 +152,8 @@ def _modes(views: Views, model: Model) -> Iterator[Block]:
     shown = view.positions(views.mesh.points)
     for name, layout in list(drawable_fields(views, model).items())[:FIELDS_SHOWN]:
         width = layout.internal.shape[1]
-        modes = model.flow.bases[name].modes if model.unsteady else model.field(name).modes
+        histories = model.flow.regimes[0].quantities if model.unsteady else {}
+        modes = (histories[name].surrogate if histories else model.field(name)).modes
         for number, mode in enumerate(modes[:MODES_SHOWN], 1):
             values = view.colours(mode.reshape(-1, width))
             scaled, unit = values / (np.abs(values).max() or 1), "share of the largest"
@@ -175,9 +177,12 @@ def sensitivities(facts: Facts) -> Iterator[Block]:
         bars = np.maximum(values - low, 0), np.maximum(high - values, 0)
         series = Series("", range(1, len(values) + 1), values, "points", *bars)
         title = f"{name}: active subspace of dimension {subspace.dimension}"
-        yield Chart(title, "direction", "eigenvalue, with bootstrap range", [series], True)
-        solved = model.manifest.outputs[name].solved
-        series = Series("", active[:, 0], solved, "points", labels=model.manifest.runs)
+        yield Chart(
+            title, "direction", "eigenvalue, and its range with runs left out", [series], True
+        )
+        solved = np.array(model.manifest.outputs[name].solved)[model.main_runs]
+        labels = [model.manifest.runs[run] for run in model.main_runs]
+        series = Series("", active[:, 0], solved, "points", labels=labels)
         yield Chart(
             f"{name} along its active direction",
             "active coordinate",
