@@ -8,18 +8,21 @@ import numpy as np
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array, Mask
-from foamcgm.rom import population
 from foamcgm.rom.regressor import Inputs, Methods, naming, nothing_finite, traits_of
 from foamcgm.rom.response import Response
 from foamcgm.rom.score import USELESS, Score
-from foamcgm.rom.validation import CrossValidation, LeftOut, best_of, rank_within, squares
+from foamcgm.rom.validation import (
+    FEWEST_DESIGNS,
+    CrossValidation,
+    LeftOut,
+    best_of,
+    rank_within,
+    squares,
+)
 
-FEWEST_DESIGNS = 3
 FEWEST_TO_GIVE_UP = 8  # with fewer runs, validation cannot tell that the mean is better
 SURPRISE = 3.0  # the log likelihood ratio that noise hardly ever reaches
-import os
-
-X = eval(os.environ.get("X", "{}"))
+MOST_SURER = 2.0
 
 
 @dataclass(frozen=True)
@@ -68,16 +71,15 @@ def learn(
         response = Response.fit(inputs, truth[..., : check.rank], methods[method])
     response, expected = _calibrated(response, validation, check, judged)
     # Leaving a run out widens the gap around it, so between all runs the error is smaller.
-    is_enough = inputs.typical is not None and inputs.typical.sum() >= FEWEST_DESIGNS
-    designs = population.like(inputs.values[inputs.typical] if is_enough else inputs.values)
-    nearer = _over(float(np.mean(response.error(designs) ** 2)), check.errors[judged].mean())
-    nearer = min(nearer ** X.get("p", 1), X.get("top", 1))
+    between = float(np.mean(response.error(validation.designs) ** 2))
+    nearer = min(_over(between, check.errors[judged].mean()), 1.0)
     score = _scored(solutions, validation, check, judged, flattery * nearer)
     spread = spreads[judged].mean()
     # Each as the chosen one's error times how much worse it did on the same runs.
     lengths = {name: np.sqrt(own[compared]).sum() for name, own in errors.items()}
     tried = {name: score.error * _over(own, lengths[method]) for name, own in lengths.items()}
-    if score.error > USELESS and len(truth) >= FEWEST_TO_GIVE_UP and len(response.patterns):
+    least = min([score.error, *score.regions.values()])
+    if least > USELESS and len(truth) >= FEWEST_TO_GIVE_UP and len(response.patterns):
         response = replace(response, patterns=0 * response.patterns)
         check = replace(validation.of_the_mean, uncertainties=check.uncertainties, rank=check.rank)
         response, expected = _calibrated(response, validation, check, judged)
@@ -138,11 +140,10 @@ def _calibrated(
         response = replace(response, levels=levels[judged], judged=values[judged], floor=floor)
         return response, np.sqrt(check.errors)
     level = np.sqrt(np.mean(levels[judged] ** 2, keepdims=True))
-    if w := X.get("w", 0):
-        level = np.sqrt(
-            np.average(levels[judged] ** 2, weights=uncertainties[judged] ** w, keepdims=True)
-        )
-    return replace(response, levels=level, floor=floor), np.hypot(level * uncertainties, floor)
+    # A regressor that is far surer than it was in most folds may have fitted by luck.
+    surer = _over(check.usual, validation.usual(response))
+    levels = level * max(1, surer / MOST_SURER)
+    return replace(response, levels=levels, floor=floor), np.hypot(level * uncertainties, floor)
 
 
 def _scored(

@@ -5,7 +5,7 @@ import numpy as np
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.pod import gram_spectrum
 
-COUNT = 1000
+COUNT = 400
 FEWEST_PER_DIMENSION = 3
 
 

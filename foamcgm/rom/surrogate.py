@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.pod import Snapshots, gram_spectrum, mean_and_combinations, root_mean_square
 from foamcgm.rom.decomposition import Decomposition
-from foamcgm.rom.learning import Learnt, X, learn
+from foamcgm.rom.learning import Learnt, learn
 from foamcgm.rom.regressor import Inputs, Methods, Regressor
 from foamcgm.rom.response import Response
 from foamcgm.rom.score import HeldOutScore, Score
@@ -144,8 +144,8 @@ def _calibrated_deviation(decomposition: Decomposition, learnt: Learnt) -> Array
     others = np.maximum(of_runs.sum(axis=0) - of_runs, 1e-300) / (runs - 1)
     measured = np.quantile(np.sqrt(squares / others), COVERAGE) / COVERAGE_WIDTH
     # A quantile of few runs is noisy, so it is drawn towards the normal distribution's, widened.
-    trust = squares.size / (squares.size + X.get("t", 100))
-    return deviation * (trust * measured + (1 - trust) * (1 + X.get("k", 4) / runs))
+    trust = squares.size / (squares.size + 100)
+    return deviation * (trust * measured + (1 - trust) * (1 + 2 / runs))
 
 
 def held_out_score(

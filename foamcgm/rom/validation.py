@@ -1,18 +1,20 @@
 """Leaves runs out. The basis and the regressor of a fold are made from the runs that it keeps."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from foamcgm.numerics.arrays import Array, Index, Mask, mask_of
 from foamcgm.numerics.pod import gram_spectrum
+from foamcgm.rom import population
 from foamcgm.rom.regressor import MOST_FOLDS, Inputs, Regressor, traits_of
 from foamcgm.rom.response import Response
 from foamcgm.rom.simplex import enclosed, simplex_weights
 from foamcgm.rom.spline import Spline
 
+FEWEST_DESIGNS = 3
 MOST_RANK = 500
 MOST_NETWORK_FOLDS = 3
 MANY_RUNS, FOLDS_OF_MANY = 250, 5
@@ -26,6 +28,7 @@ class LeftOut:
     errors: Array  # (runs,): mean squared lengths of a snapshot's error
     uncertainties: Array  # (runs,), as the regressor expected them
     rank: int | None
+    usual: float = 0.0  # the median over the folds of their uncertainty at new designs
 
 
 def folds_of(values: Array, most: int = MOST_FOLDS) -> list[Index]:
@@ -64,6 +67,16 @@ class CrossValidation:
     @cached_property
     def enclosed(self) -> Mask:
         return enclosed(self.inputs.values)
+
+    @cached_property
+    def designs(self) -> Array:
+        """The inputs of new ones, like the runs that were drawn over the whole space."""
+        values, typical = self.inputs.values, self.inputs.typical
+        is_enough = typical is not None and typical.sum() >= FEWEST_DESIGNS
+        return population.like(values[typical] if is_enough else values)
+
+    def usual(self, response: Response) -> float:
+        return float(np.sqrt(np.mean(response.uncertainty(self.designs) ** 2)))
 
     @cached_property
     def of_the_mean(self) -> LeftOut:
@@ -110,13 +123,17 @@ class CrossValidation:
         """Without a rank, with all that the kept runs span."""
         truth, values = self.coefficients, self.inputs.values
         predicted, uncertainties = np.full_like(truth, np.nan), np.full(len(truth), np.nan)
+        usual = []
         for held in folds:
             kept = self._others(held)
             centre, modes = self._basis(kept, rank)
             response = Response.fit(self.inputs.take(kept), (truth[kept] - centre) @ modes, kind)
             predicted[held] = centre + response.predict(values[held]) @ modes.T
             uncertainties[held] = response.uncertainty(values[held])
-        return self._left_out(predicted, uncertainties, rank)
+            usual.append(self.usual(response))
+        return replace(
+            self._left_out(predicted, uncertainties, rank), usual=float(np.median(usual))
+        )
 
     def floors(self, rank: int | None) -> Array:
         """The errors (runs,) of each run's own projection on the basis of the others."""
