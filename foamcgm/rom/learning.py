@@ -72,7 +72,10 @@ def learn(
     response, expected = _calibrated(response, validation, check, judged)
     # Leaving a run out widens the gap around it, so between all runs the error is smaller.
     between = float(np.mean(response.error(validation.designs) ** 2))
-    nearer = min(_over(between, check.errors[judged].mean()), 1.0)
+    left_out = check.errors[judged].mean()
+    # That is no help against noise, which is what an error as large as the spread may be.
+    learnable = max(1 - math.sqrt(_over(left_out, spreads[judged].mean())), 0)
+    nearer = min(_over(between, left_out), 1.0) ** learnable
     score = _scored(solutions, validation, check, judged, flattery * nearer)
     spread = spreads[judged].mean()
     # Each as the chosen one's error times how much worse it did on the same runs.

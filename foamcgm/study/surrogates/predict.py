@@ -18,6 +18,7 @@ from foamcgm.study.results.surrogates import Predicted, PredictedDesign
 from foamcgm.study.store.allowance import within_memory
 from foamcgm.study.store.spreadsheet import write_table
 from foamcgm.study.surrogates.model import Model, open_model, refuse_outside
+from foamcgm.study.surrogates.moments import Moments
 from foamcgm.study.surrogates.playback import Times, times_for
 from foamcgm.study.surrogates.prediction_writer import PredictionWriter, refuse_if_used
 from foamcgm.study.workspace import Workspace
@@ -69,13 +70,12 @@ def _predict(
         )
         for row, number in enumerate(numbers if writer else []):
             assert writer is not None
-            case = folder / rows[row].id
+            moments = Moments(model, values[number])
             if model.unsteady:
                 forecast, at = _forecast(model, number, values[number], times, extrapolate)
-                fault = writer.write_series(case, number, forecast, at)
+                moments = replace(moments, forecast=forecast, times=at)
                 rows[row] = _in_time(rows[row], model, forecast, at)
-            else:
-                fault = writer.write(case, number, values[[number]])
+            fault = writer.write(folder / rows[row].id, number, moments)
             rows[row] = replace(rows[row], mesh_fault=fault)
             workspace.progress(label, row + 1, len(numbers), "")
         deviations = {

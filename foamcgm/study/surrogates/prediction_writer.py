@@ -1,8 +1,9 @@
 """Writes a predicted design as an OpenFOAM case, with VTK."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
+
+import numpy as np
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam import control
@@ -12,8 +13,9 @@ from foamcgm.foam.grids import DEVIATION, Grids, deviation_field
 from foamcgm.foam.inputs.trees import copy_files, files_under
 from foamcgm.foam.mesh import write_points
 from foamcgm.foam.snapshot import unflatten
+from foamcgm.foam.vtu import write_series
+from foamcgm.geometry.quality import QualityGate
 from foamcgm.numerics.arrays import Array
-from foamcgm.rom.unsteady.flow import Forecast
 from foamcgm.study import store
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.designs.sets import DesignSet
@@ -21,7 +23,7 @@ from foamcgm.study.results.unsteady import DISPLACEMENT
 from foamcgm.study.runs import conditions, snapshots
 from foamcgm.study.runs.cases import CaseWriter
 from foamcgm.study.surrogates.model import Model
-from foamcgm.study.surrogates.series import SeriesWriter, write_histories
+from foamcgm.study.surrogates.moments import Moment, Moments
 
 
 class PredictionWriter:
@@ -49,55 +51,62 @@ class PredictionWriter:
             fields[name] = unflatten(values, layout, self.mesh)
         return fields
 
-    def _with_own_conditions(self, fields: Mapping[str, Field], number: int) -> dict[str, Field]:
-        solved_at = self.model.manifest.layout_parameters
-        return {
-            name: self.cases.to_show(field, name, solved_at, number)
-            for name, field in fields.items()
-        }
-
-    def write(self, case: Path, number: int, inputs: Array) -> str | None:
-        """Returns what is wrong with the morphed mesh, if anything."""
+    def write(self, case: Path, number: int, moments: Moments) -> str | None:
+        """A time folder for each moment. Returns what is wrong with the mesh, if anything."""
         refuse_if_used(case)
-        points = self.cases.points(number)
-        fault = self.cases.gate.judge(points).fault if self.cases.gate else None
-        with store.new_folder(case) as partial:
-            self.cases.write(partial, number, points)
-            self._spell_out(partial / self.cases.start)
-            time = partial / self._time(partial)
-            start = partial / self.cases.start
-            copy_files({file: start / file for file in files_under(start, ".")}, time)
-            time.mkdir(exist_ok=True)
-            if DISPLACEMENT in self.model.fields:
-                points = points + self.model.field(DISPLACEMENT).predict(inputs).reshape(-1, 3)
-                write_points(time / "polyMesh", points)
-            fields = self._with_own_conditions(self.predicted(inputs), number)
-            for name, layout in self.layouts.items():
-                deviation = self.model.field(name).standard_deviation(inputs)
-                fields[name + DEVIATION] = deviation_field(deviation, layout, self.mesh)
-            for name, field in fields.items():
-                write_field(time / name, field)
-            self.grids.write(partial / "VTK", points, fields)
-        return fault
-
-    def write_series(self, case: Path, number: int, forecast: Forecast, times: Array) -> str | None:
-        """A time folder for each time. Returns what is wrong with the mesh, if anything."""
-        refuse_if_used(case)
-        if times[0] <= float(self.cases.start):
+        if moments.times is not None and moments.times[0] <= float(self.cases.start):
             raise FoamcgmError(
-                f"time {times[0]:g} is not after the start, {self.cases.start}, whose folder holds "
-                "the initial fields. Ask for later times."
+                f"time {moments.times[0]:g} is not after the start, {self.cases.start}, whose folder "
+                "holds the initial fields. Ask for later times."
             )
-        points = self.cases.points(number)
-        fault = self.cases.gate.judge(points).fault if self.cases.gate else None
-        layouts = self._with_own_conditions(self.layouts, number)
+        at_rest = self.cases.points(number)
+        fault = self.cases.gate.judge(at_rest).fault if self.cases.gate else None
         with store.new_folder(case) as partial:
-            self.cases.write(partial, number, points)
+            self.cases.write(partial, number, at_rest)
             self._spell_out(partial / self.cases.start)
-            series = SeriesWriter(self.model, forecast, self.grids, layouts, points)
-            moving_fault = series.write(partial, times)
-            write_histories(partial / "histories.csv", self.model.played(forecast, times, []))
-        return fault or moving_fault
+            folders, farthest, reach = self._folders(partial, moments.times), None, 0.0
+            for (folder, suffix), moment in zip(folders.items(), moments, strict=True):
+                points = at_rest if moment.displacement is None else at_rest + moment.displacement
+                self._write_moment(folder, suffix, number, moment, points)
+                if (size := float(np.linalg.norm(points - at_rest))) > reach:
+                    farthest, reach = (points, folder.name), size
+            if moments.times is not None:
+                for stem in self.grids.stems:
+                    names = (f"{stem}{suffix}.vtu" for suffix in folders.values())
+                    files = dict(zip(moments.times.tolist(), names, strict=True))
+                    write_series(partial / "VTK" / f"{stem}.pvd", files)
+                moments.write_histories(partial / "histories.csv")
+        return fault or (farthest and self._inversion(at_rest, *farthest))
+
+    def _folders(self, case: Path, times: Array | None) -> dict[Path, str]:
+        """With the suffixes of their VTK files. From a lone one, a solver can restart."""
+        if times is not None:
+            return {case / f"{time:.12g}": f"_{index:05d}" for index, time in enumerate(times)}
+        start, folder = case / self.cases.start, case / self._time(case)
+        copy_files({file: start / file for file in files_under(start, ".")}, folder)
+        return {folder: ""}
+
+    def _write_moment(
+        self, folder: Path, suffix: str, number: int, moment: Moment, points: Array
+    ) -> None:
+        folder.mkdir(exist_ok=True)
+        if moment.displacement is not None:
+            write_points(folder / "polyMesh", points)
+        fields, solved_at = {}, self.model.manifest.layout_parameters
+        for name, layout in self.layouts.items():
+            field = unflatten(
+                moment.fields[name].reshape(-1, layout.internal.shape[1]), layout, self.mesh
+            )
+            fields[name] = self.cases.to_show(field, name, solved_at, number)
+            fields[name + DEVIATION] = deviation_field(moment.deviations[name], layout, self.mesh)
+        for name, field in fields.items():
+            write_field(folder / name, field)
+        self.grids.write(folder.parent / "VTK", points, fields, suffix)
+
+    def _inversion(self, at_rest: Array, points: Array, time: str) -> str | None:
+        """Solvers put up with much in a moving mesh, so only inverted cells count."""
+        quality = QualityGate(at_rest, self.mesh.cells, np.arange(len(points))).judge(points)
+        return f"at time {time}, {quality.fault}" if quality.inverted else None
 
     def _spell_out(self, initial: Path) -> None:
         """ParaView's reader knows neither #eval nor <constant> in an include."""
