@@ -10,7 +10,7 @@ import numpy as np
 from surrogate_peers import PEERS, least_error
 from surrogate_problems import PROBLEMS
 
-from foamcgm import fit_arrays
+from foamcgm.rom.arrays import fit_arrays
 
 
 def measured(problem, seed, peers):

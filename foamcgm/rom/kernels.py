@@ -14,7 +14,10 @@ from foamcgm.rom.kernel.tuning import Tuner, cholesky, leave_one_out, likelihood
 from foamcgm.rom.kernel.warps import bent_targets, straightened
 from foamcgm.rom.regressor import Inputs, Traits
 
-BAND_STARTS = (0, 1, 4)  # leading modes vary more smoothly than later ones, so are tuned apart
+# Leading modes stand clearer of noise than later ones, so they are tuned apart if there is any.
+# Without, that would take the ripples of a moving front for noise.
+BAND_STARTS = (0, 1, 4)
+NOISY = 1e-3  # of the targets' variance
 MOST_RUNS_TO_TUNE = 300  # more hardly move the optimum
 
 
@@ -35,6 +38,7 @@ class KernelRegressor:
     weights: Array  # (runs, targets)
     factors: Array  # (bands, runs, runs), Cholesky
     scales: Array  # (bands,)
+    starts: Index = field(default_factory=lambda: np.array(BAND_STARTS))
     # Of a rich kernel:
     extras: Array = field(default_factory=_nothing)  # (bands, extras)
     frame: Array = field(default_factory=_nothing)
@@ -42,6 +46,14 @@ class KernelRegressor:
 
     @classmethod
     def fit(cls, inputs: Inputs, targets: Array) -> Self:
+        whole = cls._fit(inputs, targets, np.zeros(1, dtype=np.int64))
+        noise = whole.scales[0] * np.exp(whole.settings[0, -1]) * len(targets)
+        if targets.shape[1] == 1 or noise <= NOISY * np.vdot(targets, targets):
+            return whole
+        return cls._fit(inputs, targets, np.array(BAND_STARTS))
+
+    @classmethod
+    def _fit(cls, inputs: Inputs, targets: Array, starts: Index) -> Self:
         values, runs = inputs.values, len(targets)
         lone = values[:, lone_columns(inputs.groups)]
         reach = np.ptp(lone, axis=0) / 2 * (1 + 1 / runs)
@@ -51,7 +63,7 @@ class KernelRegressor:
         some = np.linspace(0, runs - 1, min(runs, MOST_RUNS_TO_TUNE)).round().astype(int)
         bends = cls.RICH and targets.shape[1] == 1 and bool(np.ptp(targets))
         bands, bending = [], _nothing()
-        for band in _bands(targets.shape[1]):
+        for band in _bands(starts, targets.shape[1]):
             part = targets[:, band]
             middle = (part.max() + part.min()) / 2 if bends else 0.0
             size = np.abs(part - middle).max()
@@ -73,12 +85,13 @@ class KernelRegressor:
             factors=np.array(factors),
             scales=np.array(scales),
             extras=np.array(every_extras),
+            starts=starts,
             frame=frame,
             bending=bending,
         )
 
     def predict(self, values: Array) -> Array:
-        bands = zip(self._crosses(values), _bands(self.weights.shape[1]), strict=False)
+        bands = zip(self._crosses(values), _bands(self.starts, self.weights.shape[1]), strict=False)
         raw = np.hstack([cross @ self.weights[:, band] for (cross, _), band in bands])
         return self._straightened(raw)
 
@@ -140,6 +153,6 @@ class Gpr(KernelRegressor):
     RICH = True
 
 
-def _bands(columns: int) -> list[slice]:
-    starts = [start for start in BAND_STARTS if start < columns] or [0]
+def _bands(every: Index, columns: int) -> list[slice]:
+    starts = [start for start in every.tolist() if start < columns] or [0]
     return [slice(a, b) for a, b in zip(starts, [*starts[1:], columns], strict=True)]

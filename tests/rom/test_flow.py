@@ -116,3 +116,16 @@ def test_the_error_estimate_follows_the_true_error():
         estimates.append(np.sqrt(np.mean(forecast.deviation("u", WINDOW) ** 2)))
         assert miss < estimates[-1] < 30 * miss
     assert estimates[1] > 10 * estimates[0]
+
+
+def test_the_deviation_grows_with_the_error_of_timing():
+    def solve(times, speed):
+        return wave(times, 1 + speed, 2 + 0.2 * speed + 0.02 * np.sin(9 * speed), 0.3 * speed)
+
+    forecast, found = fitted(solve, np.linspace(0, 1, 6)).forecast(np.array([0.5])), []
+    for start in (3, 20, 5000):
+        times = start + np.linspace(0, 0.5, 20)
+        miss = np.sqrt(np.mean((forecast.values("u", times) - solve(times, 0.5)) ** 2))
+        found.append(np.sqrt(np.mean(forecast.deviation("u", times) ** 2)))
+        assert miss < 1.7 * found[-1]
+    assert 3 * found[0] < found[1] < found[2] < 2 * solve(WINDOW, 0.5).std()

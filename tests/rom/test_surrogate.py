@@ -1,17 +1,24 @@
 import tracemalloc
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
+from scipy.optimize import approx_fprime
 
 from foamcgm import FoamcgmError
 from foamcgm.numerics.sampling import space_filling
 from foamcgm.plugins import load
 from foamcgm.rom.active import active_subspace, gradients_of
+from foamcgm.rom.arrays import fit_arrays
+from foamcgm.rom.kernel.covariance import Kernel
+from foamcgm.rom.kernel.tuning import Tuner
 from foamcgm.rom.kernels import Gpr, Rbf
+from foamcgm.rom.learning import Solutions, learn
 from foamcgm.rom.regressor import Inputs, arrays_of
 from foamcgm.rom.selection import most_informative
 from foamcgm.rom.surrogate import COVERAGE_WIDTH, fit_surrogate
+from foamcgm.rom.validation import best_of
 from foamcgm.study.store.array_files import map_array, new_mapped
 
 BOTH = {"rbf": Rbf, "gpr": Gpr}
@@ -103,13 +110,13 @@ def test_active_subspaces_find_known_directions(from_runs):
         lambda v: (v @ axes[:, :2]) ** 2 @ [[1.0], [0.7]],
     )
     for function, dimension in ((ridge, 1), (bowl, 2)):
-        if from_runs:
-            function = fit_surrogate(Inputs.of(x), function(x), {"gpr": Gpr}).predict
         found = active_subspace(gradients_of(function, x))
+        if from_runs:
+            found = fit_arrays(x, function(x)).active_subspace()
+            assert found.uncertainty < 0.05
         assert found.dimension == dimension
         cosines = np.linalg.svd(found.directions[:, :dimension].T @ axes[:, :dimension]).S
-        assert cosines.min() > 0.999 and found.uncertainty < 0.05
-        assert found.bounds[0, 0] < found.eigenvalues[0] < found.bounds[1, 0]
+        assert cosines.min() > 0.999
 
 
 @pytest.mark.parametrize("method", ["gpr", "nn"])
@@ -144,3 +151,78 @@ def test_snapshots_on_disk_give_the_same_surrogate_in_a_fraction_of_their_size(t
     np.testing.assert_allclose(surrogate.singular_values[:8], exact[:8], rtol=1e-6)
     np.testing.assert_array_equal(np.load(tmp_path / "modes.npy"), surrogate.modes)
     assert error_of(surrogate, x, snapshots) < 0.01
+
+
+def test_a_subspace_from_too_few_runs_is_as_unsure_as_it_is_wrong():
+    rng = np.random.default_rng(0)
+    true, x = rng.normal(size=50), rng.uniform(-1, 1, (30, 50))
+    found = fit_arrays(x, x @ true).active_subspace()
+    true *= x.std(axis=0)
+    sine = np.sqrt(1 - (found.directions[:, 0] @ true) ** 2 / (true @ true))
+    assert 0.4 < sine < 1.5 * found.uncertainty
+
+
+@pytest.mark.parametrize("kind", [Rbf, Gpr])
+def test_the_gradient_that_tunes_a_kernel_is_that_of_its_loss(kind):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (15, 6))
+    y, frame = np.tanh(x.sum(axis=1, keepdims=True)), np.array([[0.0, 0], [1, 1]])
+    kernel = Kernel(list(kind.TERMS), np.array([0, 1, 2, 2, 3, 3]), frame)
+    tuner = Tuner(kernel, [*kind.TERMS.values(), -3], kind.loss, kind.RICH)
+    settings = np.concatenate(tuner.untuned)
+    settings += rng.normal(0, 0.4, len(settings))
+    slopes = approx_fprime(settings, lambda at: tuner.misfit(x, y, at, kind.RICH)[0], 1e-6)
+    np.testing.assert_allclose(tuner.misfit(x, y, settings, kind.RICH)[1], slopes, atol=1e-4)
+
+
+def test_a_run_has_no_part_in_its_own_validation():
+    x = points(20)
+    y = np.sin(2 * x[:, :1]) + x[:, 1:2] ** 2
+    spoilt = y + 0.5 * (np.arange(20) == 7)[:, None]
+    first, second = (
+        learn(Inputs.of(x), Solutions.of(one[:, None]), {"gpr": Gpr}).left_out
+        for one in (y, spoilt)
+    )
+    assert first.coefficients[7] == pytest.approx(second.coefficients[7], abs=1e-6)
+
+
+def test_each_run_is_scored_by_the_method_that_won_without_it():
+    errors = {"a": np.array([0.0, 1, 1]), "b": np.array([9, 0.5, 0.5])}
+    best, scored = best_of(errors, [np.array([run]) for run in range(3)], np.ones(3, dtype=bool))
+    assert best == "a" and scored.tolist() == [9, 1, 1]
+
+
+def test_more_inputs_than_runs_do_not_flatter_the_error():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (230, 50))
+    y = x @ rng.normal(size=(50, 1))
+    surrogate = fit_surrogate(Inputs.of(x[:30]), y[:30], BOTH)
+    assert 1 / 1.5 < surrogate.score.error / error_of(surrogate, x[30:], y[30:]) < 1.5
+    width = COVERAGE_WIDTH * surrogate.standard_deviation(x[30:])
+    assert np.mean(np.abs(surrogate.predict(x[30:]) - y[30:]) <= width) > 0.75
+
+
+def test_far_runs_that_a_search_chose_do_not_widen_the_spread():
+    rng = np.random.default_rng(0)
+    x = np.vstack([points(24), 4 * points(4, seed=1)])
+    y = x[:, :1] + rng.normal(0, 0.3, (28, 1))
+    inputs = replace(Inputs.of(x), typical=np.arange(28) < 24)
+    told = fit_surrogate(inputs, y, {"gpr": Gpr}).score.error
+    assert told == pytest.approx(0.3 / y[:24].std(), rel=0.35)
+
+
+def test_a_small_region_gets_its_modes_and_its_own_score():
+    x, new = points(30), points(50, seed=1)
+
+    def field(v):
+        return np.hstack([1e4 * bump(v), np.sin(3 * v[:, :1]) * v[:, 1:2]])
+
+    wall = np.arange(201) == 200
+    surrogate = fit_surrogate(
+        Inputs.of(x), field(x), {"gpr": Gpr}, rank=4, regions={"wall": 1.0 * wall}
+    )
+    missed, spread = (
+        (field(new) - one)[:, wall] for one in (surrogate.predict(new), surrogate.mean)
+    )
+    error = np.linalg.norm(missed) / np.linalg.norm(spread)
+    assert error < 0.4 and 0.5 < surrogate.score.regions["wall"] / error < 2

@@ -99,3 +99,10 @@ def test_measures_have_their_closed_forms():
     assert larger.frequency < 1e-7
     faster = discrepancy(times, truth, wave(1, 1.02).__getitem__, probes)
     assert faster.frequency == pytest.approx(0.02, rel=1e-4)
+
+
+def test_an_oscillation_that_all_runs_share_is_no_spread():
+    runs = np.sin(np.linspace(0, 12, 80)[:, None] + np.arange(6))
+    runs = runs + 0.05 * np.random.default_rng(0).normal(size=(10, 80, 6))
+    inputs = Inputs.of(np.linspace(-1.5, 1.5, 10)[:, None])
+    assert 0.9 < learn(inputs, Solutions.of(runs), {"spline": Spline, "gpr": Gpr}).score.error < 1.3

@@ -56,8 +56,8 @@ class PredictionWriter:
         refuse_if_used(case)
         if moments.times is not None and moments.times[0] <= float(self.cases.start):
             raise FoamcgmError(
-                f"time {moments.times[0]:g} is not after the start, {self.cases.start}, whose folder "
-                "holds the initial fields. Ask for later times."
+                f"time {moments.times[0]:g} is not after the start, {self.cases.start}, whose "
+                "folder holds the initial fields. Ask for later times."
             )
         at_rest = self.cases.points(number)
         fault = self.cases.gate.judge(at_rest).fault if self.cases.gate else None

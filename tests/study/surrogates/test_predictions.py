@@ -131,3 +131,56 @@ def test_paraviews_reader_takes_the_initial_fields_of_a_predicted_case(tmp_path)
     study.fit()
     case = study.predict(only=[0]).folder / "0000"
     assert set(on_cells(read_case_with_vtk(case, 0), "U")[:, 0]) == {1.5}
+
+
+def test_errors_are_given_at_the_patches_and_in_a_region_of_the_users(solved):
+    regions = (
+        "regions { upper { box { origin (0 0.5 -1); size (9 1 2); } } out { patches (outlet); } }"
+    )
+    edit(solved.case / "system/foamcgmDict", "outputs", f"{regions} outputs")
+    fitted = solved.fit("train")
+    assert list(fitted["U"].regions) == ["near them", "upper", "out"]  # it is zero on the floor
+    snapshots = solved.case / "foamcgmStudy/snapshots"
+    train, test = (
+        np.array([np.load(path)[-1] for path in sorted(snapshots.glob(f"{name}/*/p.npy"))])
+        for name in ("train", "test")
+    )
+    floor = slice(192 + 16, 192 + 40)
+    missed = (solved.model().predict(solved.designs("test")).fields["p"] - test)[:, floor]
+    error = np.linalg.norm(missed) / np.linalg.norm((test - train.mean(axis=0))[:, floor])
+    assert 0.3 < fitted["p"].regions["patches"] / error < 3
+    edit(solved.case / "system/foamcgmDict", "(0 0.5 -1)", "(0 5 -1)")
+    with pytest.raises(FoamcgmError, match="upper: the region is empty"):
+        solved.fit("train")
+
+
+def test_a_transported_field_is_stored_and_written(solved):
+    fitted = solved.fit("train", test="test", method="transport")
+    assert (fitted["p"].method, fitted["drag"].method) == ("transport", "gpr")
+    assert fitted["p"].test_error < 0.3 and solved.predict("test", only=[0]).ok
+
+
+def test_no_answer_is_given_where_the_runs_failed(tmp_path):
+    study = Study(channel(tmp_path, SPEED + OUTPUTS))
+    study.sample(12)
+    study.run(jobs=2)
+    speeds = study.designs("train").designs.parameters["speed"]
+    for number in np.flatnonzero((speeds > 1.3) | (np.abs(speeds - 0.9) < 0.15)):
+        path = tmp_path / f"foamcgmStudy/snapshots/train/{number:04d}/run.json"
+        edit(path, '"state": "done"', '"state": "diverged"')
+    study.fit()
+    for speed, cause in ((1.5, "the runs cover 0.5 to 1.[23]"), (0.9, "all failed")):
+        with pytest.raises(FoamcgmError, match=cause):
+            study.predict(values={"speed": speed}, outputs_only=True)
+    assert study.predict(values={"speed": [0.5, 1.2]}, outputs_only=True).ok
+
+
+def test_one_generators_codes_are_not_taken_for_anothers(solved):
+    for name, seed in (("one", 0), ("other", 1)):
+        solved.train("pca", "train" if seed else "test", latent=2, name=name)
+        solved.sample(5, name=f"of-{name}", origin=name)
+    solved.run("of-one", jobs=2)
+    solved.fit("of-one", inputs="variables")
+    assert solved.predict("of-one", outputs_only=True).ok
+    with pytest.raises(FoamcgmError, match="only designs from the source"):
+        solved.predict("of-other", outputs_only=True, extrapolate=True)

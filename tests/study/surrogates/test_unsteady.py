@@ -143,6 +143,9 @@ def test_a_run_at_rest_is_kept_apart_from_those_that_oscillate(tmp_path):
     # The run at rest has the frequency zero, which would pull a blend far off.
     beat = study.predict(values={"height": 0.033}, times=[2]).designs[0].outputs["beat"]
     assert beat == pytest.approx(5 / np.pi, rel=1e-3)
+    model = study.model()  # `optimize`, `sensitivity` and `--test` ask it in this way
+    inputs = model.encoding(np.array([[0.033]])).values
+    assert model.output("beat").predict(inputs).item() == beat
     with pytest.raises(FoamcgmError, match="periodic and decaying"):
         study.predict(values={"height": 0.02})
     with pytest.raises(FoamcgmError, match="too few to learn from"):
