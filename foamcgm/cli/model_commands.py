@@ -18,9 +18,9 @@ from foamcgm.study.results import Result
 @click.option(
     "--method",
     metavar="NAME",
-    help="auto, rbf, gpr, nn, active, spline, phased, mnvae or a plug-in.",
+    help="auto, gpr, transport, rbf, nn, active, spline, phased, mnvae or a plug-in.",
 )
-@click.option("--rank", type=int, help="POD modes. By default, cross-validation chooses.")
+@click.option("--rank", type=int, help="POD modes. By default, all that matter beside the error.")
 @click.option(
     "--inputs",
     type=click.Choice(INPUTS),
