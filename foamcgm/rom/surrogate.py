@@ -53,6 +53,10 @@ class Surrogate(Basis):
         """None for a quantity that never varies."""
         return self.response.regressor
 
+    @property
+    def mean_of_runs(self) -> Array:
+        return self.mean
+
     def predict(self, values: Array) -> Array:
         """Inputs (designs, columns) -> (designs, values)"""
         predicted = self.expand(self.response.predict(self._scaled(values))[:, 0])
@@ -152,14 +156,12 @@ def held_out_score(
     surrogate: Surrogate, values: Array, truths: Snapshots, weights: Array
 ) -> HeldOutScore:
     """From the inputs (runs, columns) and snapshots (runs, values) of runs it has not seen."""
-    error = spread = covered = 0.0
-    varying = surrogate.deviation > 0
+    error = spread = covered = count = 0.0
     for row, truth in zip(values[:, None], truths, strict=True):
         miss = np.abs(truth - surrogate.predict(row)[0])
+        deviation = surrogate.standard_deviation(row)[0]
         error += float(weights @ miss**2)
-        spread += float(weights @ (truth - surrogate.mean) ** 2)
-        covered += np.count_nonzero(
-            (miss <= COVERAGE_WIDTH * surrogate.standard_deviation(row)[0])[varying]
-        )
-    count = len(truths) * int(varying.sum())
+        spread += float(weights @ (truth - surrogate.mean_of_runs) ** 2)
+        covered += np.count_nonzero((miss <= COVERAGE_WIDTH * deviation)[deviation > 0])
+        count += np.count_nonzero(deviation)
     return HeldOutScore.from_sums(error if surrogate.regressor else 0.0, spread, covered, count)

@@ -9,6 +9,9 @@ import pytest
 from support.openfoam import OUTPUTS, SHAPE, channel, drag_by_hand, edit, foamcgm, openfoam, put
 
 from foamcgm import Study
+from foamcgm.foam.fields import read_field
+from foamcgm.foam.mesh import read_mesh
+from foamcgm.geometry.cells import cell_geometry
 from foamcgm.study.manifests import write_manifest
 from foamcgm.study.manifests.sets import Tolerances
 from foamcgm.study.results import Run
@@ -238,3 +241,34 @@ def test_confirm_compares_runs_of_equal_length(tmp_path):
     study.confirm("train/0")
     (control,) = tmp_path.glob("foamcgmStudy/runs/control-*/0000")
     assert (control / "900").is_dir()
+
+
+def test_the_fields_of_a_run_that_swings_are_averaged_as_its_outputs_are(tmp_path):
+    case = channel(tmp_path, OUTPUTS + "fields (U p);")
+    swinging = "type uniformFixedValue; uniformValue { type sine; frequency 0.05; amplitude 0.2; "
+    swinging += "scale (1 0 0); level (1 0 0); t0 -5; }"
+    edit(case / "0.orig/U", "type fixedValue;", swinging)
+    edit(case / "system/fvSolution", "residualControl { p 1e-7; }", "")
+    edit(case / "system/foamcgmDict", "fields", "run { residual 1; } fields")
+    study = Study(case)
+    (run,) = study.run("reference").runs
+    assert run.state == "done" and not run.extensions
+    mesh = read_mesh(case / "foamcgmStudy/reference/constant/polyMesh")
+    last = read_field(case / "foamcgmStudy/runs/reference/0000/400/U", mesh).internal
+    stored = np.load(case / "foamcgmStudy/snapshots/reference/0000/U.npy")[0, : len(last)]
+    volumes = cell_geometry(mesh.cells, mesh.points.T.copy()).volumes
+    # By continuity, the mean speed in the channel is that at the inlet.
+    assert np.average(last[:, 0], weights=volumes) == pytest.approx(1.2, abs=0.02)
+    assert np.average(stored[:, 0], weights=volumes) == pytest.approx(1, abs=0.01)
+
+
+def test_a_drift_that_only_continued_runs_have_does_not_spoil_a_field(solved):
+    before = solved.fit("train", test="test")["p"]
+    for id_ in ("0003", "0011"):
+        snapshot = solved.case / "foamcgmStudy/snapshots/train" / id_
+        edit(snapshot / "run.json", '"extensions": 0', '"extensions": 1')
+        pressure = np.load(snapshot / "p.npy")
+        np.save(snapshot / "p.npy", pressure + 20 * np.abs(pressure).max())
+    fitted = solved.fit("train", test="test")
+    assert fitted.apart == {"p": ["train/0003", "train/0011"]}
+    assert fitted["p"].test_error < 2 * before.test_error

@@ -68,7 +68,8 @@ class Transporter:
         still, learnt = surrogate_of(self._inputs, parts, methods, rank)
         motion, moved = surrogate_of(self._inputs, of_motion, methods)
         own, to_moves = np.array([len(cloud.places)]), np.linalg.inv(from_moves)
-        frame = Frame(template, own, warps.middle, warps.bumps, to_moves, np.ones(1))
+        mean = np.mean(self._fields, axis=0).ravel()
+        frame = Frame(template, own, mean, warps.middle, warps.bumps, to_moves, np.ones(1))
         surrogate = Transported(**vars(still), frame=frame, motion=motion)
         return self._judged(surrogate, learnt, moved, weights, plain)
 
@@ -80,11 +81,7 @@ class Transporter:
         weights: Mapping[str, Array],
         plain: Learnt,
     ) -> tuple[Transported, Array]:
-        motion, mean, runs = (
-            surrogate.motion,
-            np.mean(self._fields, axis=0).ravel(),
-            len(self._fields),
-        )
+        motion, mean, runs = surrogate.motion, surrogate.mean_of_runs, len(self._fields)
         sums, ratios = [], []
         for run, field in enumerate(self._fields):
             predicted, deviation = surrogate.frame.carried(

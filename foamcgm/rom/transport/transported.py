@@ -17,6 +17,7 @@ BLUR = 0.05  # of the spacing: the error of place that stands for sampling a fie
 class Frame:
     template: Array  # (n, dimensions): the field's own places, then those that come in from outside
     own: Array  # (1,): how many the field has
+    mean: Array  # of the runs, as they are at the field's own places
     middle: Array
     bumps: Array
     to_moves: Array  # (functions, functions), from coordinates in which a length is a distance
@@ -49,6 +50,10 @@ class Transported(Surrogate):
 
     frame: Frame
     motion: Surrogate
+
+    @property
+    def mean_of_runs(self) -> Array:
+        return self.frame.mean
 
     def predict(self, values: Array) -> Array:
         return np.clip(self._carried(values)[:, 0], *self.bounds)

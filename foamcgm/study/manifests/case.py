@@ -87,6 +87,7 @@ class Proof:
     solving: list[int]  # for each run of a solver, the step that it is in
     every_step: list[str]  # function objects that are made to write a row at each step
     effects: dict[str, list[str]]  # the entries that each parameter changes
+    averaged: list[str] = field(default_factory=list)  # the fields that the solver can average
 
 
 @dataclass(frozen=True, kw_only=True)

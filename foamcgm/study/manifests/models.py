@@ -76,6 +76,7 @@ class QuantityRecord:
 @dataclass(frozen=True, kw_only=True)
 class FieldRecord(QuantityRecord):
     components: int
+    left_out: list[str] = field(default_factory=list)  # runs whose length sets this field apart
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,6 +36,9 @@ class Solution:
 
     times: list[float] = field(default_factory=list)
     fields: list[str] = field(default_factory=list)
+    averaged: list[str] = field(
+        default_factory=list
+    )  # the fields that are means of late iterations
     moving: bool = False  # whether the mesh moves
     outputs: dict[str, float] = field(default_factory=dict)
     drifts: dict[str, float] = field(default_factory=dict)

@@ -25,6 +25,7 @@ class Fitted(Result):
     regimes: list[RegimeSummary] = field(default_factory=list)  # of unsteady runs
     scores: list[RunScore] = field(default_factory=list)
     doubts: Doubts = field(default_factory=Doubts)
+    apart: dict[str, list[str]] = field(default_factory=dict)  # the runs left out of each field
 
     def __getitem__(self, name: str) -> Quantity:
         return {quantity.name: quantity for quantity in self.quantities}[name]
@@ -47,6 +48,12 @@ class Fitted(Result):
         if self.scores:
             yield from score_blocks(self.scores)
         yield from self.doubts.blocks()
+        if self.apart:
+            runs = sorted({run for some in self.apart.values() for run in some})
+            yield Text(
+                f"Left out of {listed(self.apart)}, which still drift where no output shows it, "
+                f"for having run to another time than the rest: {listed(runs)}."
+            )
         yield from warn_of_useless(self.useless)
         if locally := [
             f"{quantity.name} ({region})"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from foamcgm.errors import RunFailure
 from foamcgm.foam import control
+from foamcgm.foam.averaging import averaging
 from foamcgm.foam.carrying import onto_morph
 from foamcgm.foam.fields import Field, field_among, read_field, write_field
 from foamcgm.foam.inputs.case_files import CaseFiles
@@ -135,6 +136,9 @@ class CaseWriter:
         if not proof or len(proof.solving) < 2:  # else the case says where each stage starts
             entries |= FROM_LATEST
         control.override(folder, entries | (at_every_step(proof.every_step) if proof else {}))
+        end = own.number("endTime")
+        if proof and proof.averaged and end and not self.workspace.settings.window:
+            control.override(folder, averaging(proof.averaged, start, end))
 
     def to_show(
         self, field: Field, name: str, solved_at: Mapping[str, float], number: int

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from foamcgm.foam import control
+from foamcgm.foam.averaging import moved_on
 from foamcgm.foam.dictionary import NUMBER, Dictionary
 from foamcgm.foam.layout import CONTROL, in_mesh
 from foamcgm.study.case.frozen import Frozen
@@ -87,9 +88,11 @@ def ends_with_the_run(frozen: Frozen) -> bool:
 
 def extend(case: Path, start: float, extensions: int) -> bool:
     """Adds the run's first length to its endTime. False if it has not stopped there."""
-    end, reached = control.Control.of(case).number("endTime"), latest_time(case)
+    own = control.Control.of(case)
+    end, reached = own.number("endTime"), latest_time(case)
     if end is None or not math.isclose(end, reached, rel_tol=1e-9):
         return False
-    length = (end - start) / (1 + extensions)
-    control.override(case, {"startFrom": "latestTime", "endTime": f"{end + length:.12g}"})
+    end += (end - start) / (1 + extensions)
+    entries = {"startFrom": "latestTime", "endTime": f"{end:.12g}"}
+    control.override(case, entries | moved_on(own, start, end))
     return True

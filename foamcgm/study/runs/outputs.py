@@ -77,6 +77,7 @@ def _at_the_end(name: str, table: TimeTable, output: Output, course: Course) -> 
         uncertainty=settled.uncertainty + abs(value - settled.value),
         drifts=settled.drifts and not course.converged,
         size=max(abs(value), _size_of(history[known])),
+        is_mean=bool(value != history[-1]) and not course.converged,
     )
 
 

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from foamcgm.errors import FoamcgmError, blaming, listed
 from foamcgm.foam import control
+from foamcgm.foam.averaging import averaging, mean_of
 from foamcgm.foam.dictionary import Dictionary
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.editing import digits_of, without_formulas
 from foamcgm.foam.inputs.meaning import meaning, statements
 from foamcgm.foam.inputs.resolving import resolved
 from foamcgm.foam.inputs.trees import files_under
-from foamcgm.foam.layout import time_folders
+from foamcgm.foam.layout import existing, time_folders
 from foamcgm.foam.results import Results
 from foamcgm.foam.tables import table_files
 from foamcgm.study import store
@@ -113,13 +114,14 @@ class Prover:
             for name in self.own:
                 with blaming(f"{self.settings.parameters[name].place}: parameter {name}"):
                     effects[name] = self._prove_parameter(name, reads, trials)
-            every_step = self._every_step(cold)
+            every_step, averaged = self._every_step(cold), self._averaged(cold)
         proof = Proof(
             inputs=current.solve_inputs(reads, (), self.files),
             settings=proof_settings(current),
             solving=self.solving,
             every_step=every_step,
             effects=effects,
+            averaged=averaged,
         )
         write_manifest(current.frozen_folder / PROOF_FILE, proof)
         return proof
@@ -248,6 +250,20 @@ class Prover:
         wanted, needed = (sparse_functions(own, outputs, every) for every in (own.steady, False))
         choices = [wanted, needed] if wanted != needed else [needed]
         return next((some for some in choices if some and self._can_write_often(cold, some)), [])
+
+    def _averaged(self, cold: Trial) -> list[str]:
+        """Of a steady case, the fields whose means it writes without any other change."""
+        if not control.Control.of(cold.case).steady:
+            return []
+        results = Results(cold.case, self.reference.mesh)
+        last, start = results.times[-1], float(self.current.start)
+        asked = [name for name in self.settings.fields if name in results.names(last)]
+        fields = sorted({*asked, *snapshots.solved_fields(results, self.reference)})
+        with self._trial({}, entries=averaging(fields, start, start)) as tried:
+            theirs, ours = tried.outcome().keys(), cold.outcome().keys()
+            if not (tried.has_solved and tried.result and ours <= theirs):
+                return []
+            return [name for name in fields if existing(tried.result / mean_of(name))]
 
     def _can_write_often(self, cold: Trial, functions: list[str]) -> bool:
         outputs = self.settings.outputs.items()

@@ -8,6 +8,7 @@ import numpy as np
 
 from foamcgm.errors import FoamcgmError, NotFinite, RunFailure, Unsettled, shown, suggest
 from foamcgm.foam import verdict
+from foamcgm.foam.averaging import is_late, mean_of
 from foamcgm.foam.control import Control
 from foamcgm.foam.fields import Field, read_field, write_field
 from foamcgm.foam.layout import MESH, existing
@@ -69,18 +70,22 @@ def _collect(
     later = [time for time in results.times if float(time) > start]
     times = settings.window.select(later) if settings.window else later[-1:]
     names = settings.fields or solved_fields(results, reference)
-    moving = _save_fields(results, times, names, points, into)
     span = (float(times[0]), float(times[-1])) if len(times) > 1 else None
     converged = bool(log and summarise(log).converged)
     finds_start = settings.window is not None and settings.window.start is None
     course = Course(written, own.steady, converged, span, finds_start)
     found = read_outputs(case, settings.outputs, course)
+    averaged = []
+    if any(one.is_mean for one in found.values()) and is_late(own, start, written):
+        averaged = [name for name in names if mean_of(name) in results.names(times[-1])]
+    moving = _save_fields(results, times, names, averaged, points, into)
     check_outputs(found, settings.outputs, course, partial(records.usual_size, reference.freshness))
     if span:
         save_arrays(read_histories(case, settings.outputs, span), into / HISTORIES)
     return Solution(
         times=list(map(float, times)),
         fields=list(names),
+        averaged=averaged,
         moving=moving,
         outputs={name: one.value for name, one in found.items()},
         drifts={name: one.drift for name, one in found.items() if one.drift is not None},
@@ -105,7 +110,12 @@ def _sizes(results: Results, name: str) -> Array | None:
 
 
 def _save_fields(
-    results: Results, times: Sequence[str], names: Sequence[str], points: Array, into: Path
+    results: Results,
+    times: Sequence[str],
+    names: Sequence[str],
+    averaged: Sequence[str],
+    points: Array,
+    into: Path,
 ) -> bool:
     """One time after another, so that a long run needs no more memory. True if the mesh moves."""
     moving = results.moved_points(times[-1]) is not None
@@ -120,7 +130,8 @@ def _save_fields(
                 known = suggest(name, written, f"Time {time} has")
                 raise RunFailure("incomplete", f"the solver wrote no field '{name}'. {known}")
             field = results.field(time, name)
-            values = flatten(field, results.mesh, moved)
+            source = results.field(time, mean_of(name)) if name in averaged else field
+            values = flatten(source, results.mesh, moved)
             verdict.check_field(name, field, values)
             _append(into / f"{name}.npy", values, len(times))
             if time == times[-1]:

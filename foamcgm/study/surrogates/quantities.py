@@ -19,6 +19,7 @@ from foamcgm.study.manifests.models import FieldRecord, OutputRecord
 from foamcgm.study.options import FitOptions
 from foamcgm.study.runs.training_data import TrainingData
 from foamcgm.study.store.array_files import new_mapped
+from foamcgm.study.surrogates.comparable import comparable
 from foamcgm.study.surrogates.regions import Regions
 from foamcgm.study.surrogates.surrogate_files import save_surrogate
 from foamcgm.study.surrogates.unsteady_data import UnsteadyData
@@ -77,12 +78,21 @@ class QuantityFitter:
             cloud=self._regions.cloud_of(name) if may_move else None,
             insists=options.method == TRANSPORT,
         )
+        is_kept = comparable(
+            [rows[run] for run in runs],
+            [self._regions.whole(name), *how.regions.values()],
+            [self._data.output(output)[runs] for output in self._data.outputs],
+            [self._data.runs[run].record.extensions for run in runs],
+        )
+        left_out, runs = [self._data.runs[run].name for run in runs[~is_kept]], runs[is_kept]
         folder.mkdir(parents=True)
         surrogate = fit_field(
             self._inputs.take(runs), [rows[run] for run in runs], self._methods, how
         )
         return FieldRecord(
-            **vars(save_surrogate(folder, surrogate)), components=histories[0].shape[2]
+            **vars(save_surrogate(folder, surrogate)),
+            components=histories[0].shape[2],
+            left_out=left_out,
         )
 
 

@@ -21,6 +21,7 @@ def fitted(folder: Path, manifest: SurrogateManifest) -> Fitted:
         [_regime(regime, flow, manifest.runs) for regime in flow.regimes] if flow else [],
         flow.scores if flow else [],
         manifest.doubts,
+        {name: field.left_out for name, field in manifest.fields.items() if field.left_out},
     )
 
 
