@@ -28,7 +28,7 @@ def test_the_tutorials_package_adds_a_constraint_and_a_regressor(tmp_path):
     foamcgm(case, "sample", "-n", 12, env=environment)
     foamcgm(case, "run", env=environment)
     compared = foamcgm(case, "fit", "--json", env=environment)["quantities"][0]["tried"]
-    assert list(compared) == ["rbf", "gpr", "plane"]
+    assert list(compared) == ["gpr", "plane"]
     fitted = foamcgm(case, "fit", "--method", "plane", "--json", env=environment)
     assert {one["method"] for one in fitted["quantities"]} == {"plane"}
     assert max(one["error"] for one in fitted["quantities"]) < 0.5

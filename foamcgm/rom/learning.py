@@ -165,6 +165,7 @@ def _scored(
             np.vdot(part if metric is None else part @ metric, part) / part[..., 0].size
             for part in (missed, spread)
         )
+        error, size = max(error, 0), max(size, 0)  # rounding, where a region hardly varies
         outside = lost * _over(size, squares(spread).mean())
         return factor * (error + outside), size + outside
 

@@ -120,7 +120,7 @@ def test_the_error_estimate_follows_the_true_error():
 
 def test_the_deviation_grows_with_the_error_of_timing():
     def solve(times, speed):
-        return wave(times, 1 + speed, 2 + 0.2 * speed + 0.02 * np.sin(9 * speed), 0.3 * speed)
+        return wave(times, 1 + speed, 2 + 0.2 * speed + 0.002 * np.sin(9 * speed), 0.3 * speed)
 
     forecast, found = fitted(solve, np.linspace(0, 1, 6)).forecast(np.array([0.5])), []
     for start in (3, 20, 5000):

@@ -111,7 +111,7 @@ def test_two_commands_share_the_work(tmp_path):
             "done"
         ] * 16
     solved = (tmp_path / "solved").read_text().split()
-    assert len(solved) == len(set(solved)) == 16 + 1  # and the trial
+    assert len(solved) == len(set(solved)) == 16 + 2  # and the trials, without and with averaging
 
 
 def test_a_detached_run_goes_on_alone(tmp_path):

@@ -56,7 +56,7 @@ def test_shape_and_parameter_are_learnt_together_from_runs_written_at_different_
     study, fitted = original
     assert [(r.name, r.aligned_by) for r in fitted.regimes] == [("periodic", "time")]
     assert fitted.regimes[0].period == pytest.approx(np.pi / 5, rel=1e-3)
-    assert fitted.scores[-1].role == "test" and fitted["U"].test_error < 0.1
+    assert fitted.scores[-1].role == "test" and fitted.scores[-1].fields["U"]["fluctuation"] < 0.1
     beat = study.model().predict(study.designs("test"), fields=[]).outputs["beat"]
     assert beat == pytest.approx(5 / np.pi, rel=2e-3)
 
