@@ -15,6 +15,7 @@ from foamcgm.rom.transport.fitting import TRANSPORT, Transporter
 from foamcgm.rom.validation import best_of, folds_of
 
 GOOD_ENOUGH = 0.03  # sampling a field twice loses about as much
+LEAST_TRUNCATION = 0.35  # of the error: a feature in a new place is one that no mode holds
 FEWEST_PLACES, MOST_NUMBERS = 30, 50_000_000  # of a field; of all its runs, for `auto`
 MARGIN = 1.1  # by which it must win, since it predicts more slowly
 
@@ -38,7 +39,8 @@ def fit_field(inputs: Inputs, snapshots: Snapshots, methods: Methods, how: Field
     plain, learnt = surrogate_of(inputs, decomposition, methods, how.rank, how.allocate)
     chosen, length = plain, len(snapshots[0])
     is_affordable = length >= FEWEST_PLACES and length * len(snapshots) <= MOST_NUMBERS
-    is_worth_it = is_affordable and plain.score.error > GOOD_ENOUGH
+    lacks_modes = plain.score.truncation > LEAST_TRUNCATION * plain.score.error
+    is_worth_it = is_affordable and lacks_modes and plain.score.error > GOOD_ENOUGH
     if how.cloud and plain.regressor and (how.insists or is_worth_it):
         transporter = Transporter(inputs, snapshots, how.cloud())
         if how.insists or transporter.is_promising:
