@@ -8,6 +8,7 @@ import numpy as np
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array, Mask
+from foamcgm.rom.kernels import Gpr
 from foamcgm.rom.regressor import Inputs, Methods, naming, nothing_finite, traits_of
 from foamcgm.rom.response import Response
 from foamcgm.rom.score import USELESS, Score
@@ -23,6 +24,7 @@ from foamcgm.rom.validation import (
 FEWEST_TO_GIVE_UP = 8  # with fewer runs, validation cannot tell that the mean is better
 SURPRISE = 3.0  # the log likelihood ratio that noise hardly ever reaches
 MOST_SURER = 2.0
+UNSURE = 0.4  # of the spread: the regressor's own uncertainty, where it has found nothing
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,11 @@ def learn(
     lengths = {name: np.sqrt(own[compared]).sum() for name, own in errors.items()}
     tried = {name: score.error * _over(own, lengths[method]) for name, own in lengths.items()}
     least = min([score.error, *score.regions.values()])
-    if least > USELESS and len(truth) >= FEWEST_TO_GIVE_UP and len(response.patterns):
+    # Few runs may just resolve a curve, which they do not with one left out. Only a Gaussian
+    # process can tell: other regressors know their uncertainty up to a factor.
+    own = validation.usual(response) if isinstance(response.regressor, Gpr) else math.inf
+    is_lost = least > USELESS and own**2 > UNSURE**2 * spread
+    if is_lost and len(truth) >= FEWEST_TO_GIVE_UP and len(response.patterns):
         response = replace(response, patterns=0 * response.patterns)
         check = replace(validation.of_the_mean, uncertainties=check.uncertainties, rank=check.rank)
         response, expected = _calibrated(response, validation, check, judged)

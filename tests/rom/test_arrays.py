@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.interpolate import RBFInterpolator
+from scipy.stats import qmc
 
 from foamcgm import FoamcgmError
 from foamcgm.rom.arrays import fit_arrays
@@ -79,3 +80,10 @@ def test_a_blob_is_moved_among_scattered_places_and_a_standing_field_is_not():
     assert error < 0.1 < 0.3 < fitted.score.tried["gpr"] and 0.5 < fitted.error / error < 2
     standing = np.sin(9 * UNIT[:14, :1]) * blobs[0] + np.cos(9 * UNIT[:14, 1:]) * blobs[1]
     assert fit_arrays(UNIT[:14], standing, places=places).score.method == "gpr"
+
+
+def test_a_curve_that_few_runs_just_resolve_is_not_given_up():
+    x = qmc.LatinHypercube(1, rng=np.random.default_rng(3)).random(10)[:, 0]
+    new = np.linspace(0, 1, 200)
+    fitted, truth = fit_arrays(x, x * np.sin(13 * x**2)), new * np.sin(13 * new**2)
+    assert fitted.score.is_useless and np.std(fitted.predict(new) - truth) < 0.7 * truth.std()
