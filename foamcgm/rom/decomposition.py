@@ -11,6 +11,7 @@ from foamcgm.numerics.pod import Pod, Snapshots, centred_gram, gram_spectrum, me
 from foamcgm.rom.learning import Solutions
 
 STILL = 1e-26  # of a snapshot's squared length: a variation below it is rounding
+SMOOTH = 1e-6  # of the variation: what a region that counts in full may leave to later modes
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Decomposition:
     def of_snapshots(
         cls, snapshots: Snapshots, weights: Array | None, regions: Mapping[str, Array]
     ) -> Self:
-        """One for each run. Each region that varies has as much of the basis as the whole has."""
+        """One for each run. The regions that vary share the basis with the whole."""
         runs, first = len(snapshots), np.asarray(snapshots[0], dtype=float)
         whole = centred_gram(snapshots, weights)
         size = float(first @ (first if weights is None else weights * first))
@@ -37,7 +38,7 @@ class Decomposition:
             return cls(
                 Solutions.of(np.zeros((runs, 1, 1))), np.empty(0), snapshots, np.zeros((1, runs))
             )
-        together = whole + sum(gram * (whole.trace() / gram.trace()) for gram in grams.values())
+        together = whole + sum(_share(gram, whole) * gram for gram in grams.values())
         singular_values, vectors = gram_spectrum(together)
         to_modes = (vectors / singular_values).T
         solutions = Solutions(
@@ -71,3 +72,15 @@ class Decomposition:
             return mean_and_combinations(self.rows, self.to_modes[: len(into)], into)[0]
         into[:] = self.rows[1 : len(into) + 1]
         return self.mean
+
+
+def _share(region: Array, whole: Array) -> float:
+    """As much as the whole has; less for a rough region, which would spoil the fit of the rest."""
+    own, usual = _tail(region), _tail(whole)
+    return float(whole.trace() / region.trace() * (usual / own if own > usual else 1.0))
+
+
+def _tail(gram: Array) -> float:
+    """The share of the variation that lies beyond the first third of the modes."""
+    energies = np.linalg.eigvalsh(gram)
+    return max(float(energies[: 2 * len(gram) // 3].sum() / energies.sum()), SMOOTH)

@@ -14,9 +14,9 @@ from foamcgm.rom.kernel.tuning import Tuner, cholesky, leave_one_out, likelihood
 from foamcgm.rom.kernel.warps import bent_targets, straightened
 from foamcgm.rom.regressor import Inputs, Traits
 
-# Leading modes stand clearer of noise than later ones, so they are tuned apart if there is any.
-# Without, that would take the ripples of a moving front for noise.
-BAND_STARTS = (0, 1, 4)
+# Leading modes are smoother than later ones, and stand clearer of noise. They are tuned apart if
+# there is any noise, or if the runs are enough: few would take a moving front's ripples for noise.
+BAND_STARTS, ENOUGH_FOR_BANDS = (0, 1, 4), 32
 NOISY = 1e-3  # of the targets' variance
 MOST_RUNS_TO_TUNE = 300  # more hardly move the optimum
 
@@ -46,10 +46,11 @@ class KernelRegressor:
 
     @classmethod
     def fit(cls, inputs: Inputs, targets: Array) -> Self:
-        whole = cls._fit(inputs, targets, np.zeros(1, dtype=np.int64))
-        noise = whole.scales[0] * np.exp(whole.settings[0, -1]) * len(targets)
-        if targets.shape[1] == 1 or noise <= NOISY * np.vdot(targets, targets):
-            return whole
+        if len(targets) < ENOUGH_FOR_BANDS:
+            whole = cls._fit(inputs, targets, np.zeros(1, dtype=np.int64))
+            noise = whole.scales[0] * np.exp(whole.settings[0, -1]) * len(targets)
+            if targets.shape[1] == 1 or noise <= NOISY * np.vdot(targets, targets):
+                return whole
         return cls._fit(inputs, targets, np.array(BAND_STARTS))
 
     @classmethod

@@ -226,3 +226,13 @@ def test_a_small_region_gets_its_modes_and_its_own_score():
     )
     error = np.linalg.norm(missed) / np.linalg.norm(spread)
     assert error < 0.4 and 0.5 < surrogate.score.regions["wall"] / error < 2
+
+
+def test_a_noisy_region_does_not_spoil_the_rest():
+    x, new = points(30), points(50, seed=1)
+    field = np.hstack([bump(x), 1e-3 * np.random.default_rng(0).normal(size=(30, 40))])
+    errors = []
+    for regions in ({}, {"wall": 1.0 * (np.arange(240) >= 200)}):
+        surrogate = fit_surrogate(Inputs.of(x), field, {"gpr": Gpr}, regions=regions)
+        errors.append(np.linalg.norm(surrogate.predict(new)[:, :200] - bump(new)))
+    assert errors[1] < 1.2 * errors[0] and surrogate.score.regions["wall"] > 0.9

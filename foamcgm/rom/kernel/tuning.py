@@ -18,6 +18,9 @@ DEPARTURE, BEND, FREEDOM = 1.0, 0.45, 3.0
 ADDITIVE = -3.0  # the weight that the additive part starts from
 SMALLEST_NOISE = -27.0
 MOST_STEPS = 120
+LESSER_COLUMNS = (
+    3  # a field's later modes tell that many times more than their energy would have it
+)
 
 # From the matrix's inverse, its log determinant and the targets, to a loss and its gradients by
 # the matrix and by the targets.
@@ -102,6 +105,7 @@ class Tuner:
         """The settings and the extras. Targets (runs, columns) lie between -1 and 1."""
         energies = np.sum(targets**2, axis=0)
         evidence = energies.sum() ** 2 / np.sum(energies**2)  # as of so many equal columns
+        evidence *= min(len(energies), LESSER_COLUMNS)
 
         def objective(variables: Array) -> tuple[float, Array]:
             loss, gradient = self.misfit(
