@@ -17,7 +17,6 @@ from foamcgm.rom.validation import (
     CrossValidation,
     LeftOut,
     best_of,
-    rank_within,
     squares,
 )
 
@@ -93,9 +92,8 @@ def learn(
         check = replace(validation.of_the_mean, uncertainties=check.uncertainties, rank=check.rank)
         response, expected = _calibrated(response, validation, check, judged)
     if check.rank is None:
-        allowed = (traits_of(methods[method]).truncation * score.error) ** 2 * spread
-        allowed *= _strictest(solutions, score)
-        response = response.truncated(rank_within(response.predict(inputs.values), allowed))
+        share, fitted = traits_of(methods[method]).truncation, response.predict(inputs.values)
+        response = response.truncated(_rank(solutions, fitted[:, 0], score, share))
     score = replace(score, method=method, rank=response.mean.shape[1], tried=tried)
     return Learnt(response, score, check, judged, expected, nearer)
 
@@ -197,10 +195,17 @@ def _scored(
     )
 
 
-def _strictest(solutions: Solutions, score: Score) -> float:
-    """The least squared error of any region, over that of the whole; at most 1."""
-    least = min(score.regions.values(), default=score.error)
-    return min(_over(least, score.error) ** 2, 1.0) / (1 + len(score.regions))
+def _rank(solutions: Solutions, fitted: Array, score: Score, share: float) -> int:
+    """The fewest modes of `fitted` (runs, modes) that lose only this share of each error."""
+    whole = np.eye(fitted.shape[1]) if solutions.whole is None else solutions.whole
+    regions = [(solutions.metrics[name], error) for name, error in score.regions.items()]
+    truth, rank = solutions.coefficients[:, 0] - solutions.coefficients.mean(axis=(0, 1)), 1
+    for metric, error in [(whole, score.error), *regions]:
+        products = (metric * (fitted.T @ fitted))[::-1, ::-1]
+        losses = products.cumsum(axis=0).cumsum(axis=1).diagonal()[::-1]  # from each mode on
+        allowed = (share * error) ** 2 * np.vdot(truth @ metric, truth)
+        rank = max(rank, 1 + int(np.flatnonzero(losses > allowed).max(initial=0)))
+    return rank
 
 
 def _over(first: float, second: float) -> float:

@@ -18,9 +18,7 @@ DEPARTURE, BEND, FREEDOM = 1.0, 0.45, 3.0
 ADDITIVE = -3.0  # the weight that the additive part starts from
 SMALLEST_NOISE = -27.0
 MOST_STEPS = 120
-LESSER_COLUMNS = (
-    3  # a field's later modes tell that many times more than their energy would have it
-)
+LESSER_COLUMNS = 3  # a field tells that many times more than its modes' energies suggest
 
 # From the matrix's inverse, its log determinant and the targets, to a loss and its gradients by
 # the matrix and by the targets.
