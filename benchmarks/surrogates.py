@@ -12,6 +12,8 @@ from surrogate_problems import PROBLEMS
 
 from foamcgm.rom.arrays import fit_arrays
 
+FIRST_SEED = 3  # the lower ones have had a part in the method's design
+
 
 def measured(problem, seed, peers):
     """The test error, the printed one over it, the share in the interval, and the best peer's."""
@@ -26,7 +28,7 @@ def measured(problem, seed, peers):
 
 
 def learnable_noise(count=100):
-    rng, learnt = np.random.default_rng(0), 0
+    rng, learnt = np.random.default_rng(FIRST_SEED), 0
     for _ in range(count):
         x = rng.random((rng.integers(8, 41), rng.integers(1, 21)))
         learnt += not fit_arrays(x, rng.normal(size=len(x))).score.is_useless
@@ -47,7 +49,8 @@ def main():
     print("| Problem | Inputs | Runs | Error | Best peer | Printed over true | In the interval |")
     for problem in PROBLEMS:
         if not given.names or problem.name in given.names:
-            rows.append(np.array([measured(problem, seed, peers) for seed in range(given.seeds)]))
+            seeds = range(FIRST_SEED, FIRST_SEED + given.seeds)
+            rows.append(np.array([measured(problem, seed, peers) for seed in seeds]))
             error, _, _, best = geometric_mean(rows[-1] + 1e-300)
             printed = ", ".join(f"{ratio:.2f}" for ratio in rows[-1][:, 1])
             cells = problem.name, len(problem.box), problem.runs, f"{error:.2g}", f"{best:.2g}"
