@@ -21,7 +21,7 @@ PARALLEL = 1 - 1e-6
 FLAT = 1e-5  # of a patch's size: what six digits in a points file leave of a plane
 
 
-def select_patches(mesh: Mesh, names: Sequence[str]) -> list[Patch]:
+def named_patches(mesh: Mesh, names: Sequence[str]) -> list[Patch]:
     """By name, group or quoted regular expression, as OpenFOAM's own dictionaries do."""
     selected: set[Patch] = set()
     for name in names:
@@ -31,6 +31,12 @@ def select_patches(mesh: Mesh, names: Sequence[str]) -> list[Patch]:
             known = suggest(name, (patch.name for patch in mesh.patches), "The mesh has")
             raise FoamcgmError(f"no patch '{name}' in constant/polyMesh/boundary.\n{known}")
         selected.update(matches)
+    return [patch for patch in mesh.patches if patch in selected]
+
+
+def select_patches(mesh: Mesh, names: Sequence[str]) -> list[Patch]:
+    """Those that are to be shaped."""
+    selected = named_patches(mesh, names)
     for patch in selected:
         if not can_be_shaped(patch):
             raise FoamcgmError(
@@ -39,7 +45,7 @@ def select_patches(mesh: Mesh, names: Sequence[str]) -> list[Patch]:
             )
     if not any(patch.size for patch in selected):
         raise FoamcgmError(f"patch '{names[0]}' has no faces.")
-    return [patch for patch in mesh.patches if patch in selected]
+    return selected
 
 
 def can_be_shaped(patch: Patch) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Integral
 from statistics import NormalDist
 
 import numpy as np
@@ -15,9 +16,10 @@ from foamcgm.rom.methods import AUTO, methods_for
 from foamcgm.rom.regressor import Inputs, Problem
 from foamcgm.rom.score import Score
 from foamcgm.rom.surrogate import Surrogate
-from foamcgm.rom.transport.fitting import CARRIED_BY, TRANSPORT, cloud_of
+from foamcgm.rom.transport.fitting import TRANSPORT, cloud_of
 
 MOST_COMPONENTS = 9  # a last axis up to this long is a vector's or a tensor's
+LARGEST = 1e30  # fields are put together in single precision
 MOST_RUNS = 5000  # the time grows with the cube
 
 
@@ -91,6 +93,13 @@ def fit_arrays(
         )
     if len(inputs) > MOST_RUNS:
         raise FoamcgmError(f"there are {len(inputs):,} runs, and at most {MOST_RUNS:,} are fitted.")
+    if rank is not None and not (isinstance(rank, Integral) and rank > 0):
+        raise FoamcgmError(f"the rank is a whole number of at least 1, not {rank}.")
+    if (size := np.abs(results).max()) and not 1 / LARGEST <= size <= LARGEST:
+        raise FoamcgmError(
+            f"y reaches {size:.3g}. Give it in units that bring it between {1 / LARGEST:g} and "
+            f"{LARGEST:g}."
+        )
     grid = (
         results.shape[1:-1]
         if results.ndim > 2 and results.shape[-1] <= MOST_COMPONENTS
@@ -102,11 +111,12 @@ def fit_arrays(
         where = np.indices(grid, dtype=float).reshape(len(grid), cells).T
     if (volumes := _of_cells("weights", weights, cells)) is not None:
         if volumes.shape[1] > 1 or volumes.min() < 0 or not volumes.any():
-            raise FoamcgmError("the weights are one number for each cell, and none is negative.")
+            raise FoamcgmError("give one weight for each cell: none negative, and not all zero.")
         volumes = np.repeat(volumes, flat.shape[1] // cells)
-    may_move = method in (AUTO, TRANSPORT) and where is not None and 0 < where.shape[1] <= 3 < cells
+    is_spread = where is not None and where.shape[1] <= 3 < cells and np.ptp(where, axis=0).any()
+    may_move = method in (AUTO, TRANSPORT) and is_spread
     if method == TRANSPORT and not may_move:
-        raise FoamcgmError("transport needs a field, with places in up to three dimensions.")
+        raise FoamcgmError("transport needs a field, at distinct places in 1 to 3 dimensions.")
     how = FieldFit(
         weights=volumes,
         rank=rank,
@@ -114,7 +124,7 @@ def fit_arrays(
         insists=method == TRANSPORT,
     )
     problem = Problem(runs=len(inputs), columns=inputs.shape[1], unsteady=False, trajectories=False)
-    methods = methods_for(CARRIED_BY if method == TRANSPORT else method, problem)
+    methods = methods_for(method, problem)
     return ArraySurrogate(fit_field(Inputs.of(inputs), flat, methods, how), inputs, results)
 
 

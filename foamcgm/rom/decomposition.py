@@ -11,6 +11,7 @@ from foamcgm.numerics.pod import Pod, Snapshots, centred_gram, gram_spectrum, me
 from foamcgm.rom.learning import Solutions
 
 STILL = 1e-26  # of a snapshot's squared length: a variation below it is rounding
+SAMPLED = 1_000_000  # so many numbers tell a snapshot's size
 SMOOTH = 1e-6  # of the variation: what a region that counts in full may leave to later modes
 
 
@@ -29,7 +30,8 @@ class Decomposition:
         """One for each run. The regions that vary share the basis with the whole."""
         runs, first = len(snapshots), np.asarray(snapshots[0], dtype=float)
         whole = centred_gram(snapshots, weights)
-        size = float(first @ (first if weights is None else weights * first))
+        some = snapshots[:: 1 + runs * len(first) // SAMPLED]
+        size = float(np.mean([row @ (row if weights is None else weights * row) for row in some]))
         grams = {name: centred_gram(snapshots, own) for name, own in regions.items()}
         grams = {
             n: g for n, g in grams.items() if g.trace() > STILL * runs * (regions[n] @ first**2)

@@ -16,6 +16,7 @@ from foamcgm.rom.validation import best_of, folds_of
 
 GOOD_ENOUGH = 0.03  # sampling a field twice loses about as much
 LEAST_TRUNCATION = 0.35  # of the error: a feature in a new place is one that no mode holds
+FEW_INPUTS = 4  # with more, an error that modes could hold comes of too few runs
 FEWEST_PLACES, MOST_NUMBERS = 30, 50_000_000  # of a field; of all its runs, for `auto`
 MARGIN = 1.1  # by which it must win, since it predicts more slowly
 
@@ -40,7 +41,8 @@ def fit_field(inputs: Inputs, snapshots: Snapshots, methods: Methods, how: Field
     chosen, length = plain, len(snapshots[0])
     is_affordable = length >= FEWEST_PLACES and length * len(snapshots) <= MOST_NUMBERS
     lacks_modes = plain.score.truncation > LEAST_TRUNCATION * plain.score.error
-    is_worth_it = is_affordable and lacks_modes and plain.score.error > GOOD_ENOUGH
+    is_likely = lacks_modes or inputs.values.shape[1] <= FEW_INPUTS
+    is_worth_it = is_affordable and is_likely and plain.score.error > GOOD_ENOUGH
     if how.cloud and plain.regressor and (how.insists or is_worth_it):
         transporter = Transporter(inputs, snapshots, how.cloud())
         if how.insists or transporter.is_promising:

@@ -17,6 +17,8 @@ from foamcgm.rom.regressor import Inputs, Traits
 # Leading modes are smoother than later ones, and stand clearer of noise. They are tuned apart if
 # there is any noise, or if the runs are enough: few would take a moving front's ripples for noise.
 BAND_STARTS, ENOUGH_FOR_BANDS = (0, 1, 4), 32
+ONE_BAND = np.zeros(1, dtype=np.int64)
+SHARP_BEND = 1.0
 NOISY = 1e-3  # of the targets' variance
 MOST_RUNS_TO_TUNE = 300  # more hardly move the optimum
 
@@ -46,15 +48,32 @@ class KernelRegressor:
 
     @classmethod
     def fit(cls, inputs: Inputs, targets: Array) -> Self:
+        if targets.shape[1] == 1:
+            return cls._fit_one(inputs, targets)
         if len(targets) < ENOUGH_FOR_BANDS:
-            whole = cls._fit(inputs, targets, np.zeros(1, dtype=np.int64))
+            whole = cls._fit(inputs, targets, ONE_BAND)
             noise = whole.scales[0] * np.exp(whole.settings[0, -1]) * len(targets)
-            if targets.shape[1] == 1 or noise <= NOISY * np.vdot(targets, targets):
+            if noise <= NOISY * np.vdot(targets, targets):
                 return whole
         return cls._fit(inputs, targets, np.array(BAND_STARTS))
 
     @classmethod
-    def _fit(cls, inputs: Inputs, targets: Array, starts: Index) -> Self:
+    def _fit_one(cls, inputs: Inputs, target: Array) -> Self:
+        """The likelihood gains by squeezing a plateau flat, so a sharp bend must prove itself."""
+        bent = cls._fit(inputs, target, ONE_BAND, cls.RICH and bool(np.ptp(target)))
+        if not len(bent.bending) or abs(bent.extras[0, TARGET_BEND]) < SHARP_BEND:
+            return bent
+        return min(bent, cls._fit(inputs, target, ONE_BAND), key=lambda one: one._missed(target))
+
+    def _missed(self, target: Array) -> float:
+        """The length of the leave-one-out errors."""
+        factor = self.factors[0]
+        precisions = np.sum(lapack.dtrtri(factor, lower=True)[0] ** 2, axis=0)
+        others = factor @ (factor.T @ self.weights) - self.weights / precisions[:, None]
+        return float(np.linalg.norm(self._straightened(others) - target))
+
+    @classmethod
+    def _fit(cls, inputs: Inputs, targets: Array, starts: Index, bends: bool = False) -> Self:
         values, runs = inputs.values, len(targets)
         lone = values[:, lone_columns(inputs.groups)]
         reach = np.ptp(lone, axis=0) / 2 * (1 + 1 / runs)
@@ -62,7 +81,6 @@ class KernelRegressor:
         kernel = Kernel(list(cls.TERMS), inputs.groups, frame)
         tuner = Tuner(kernel, [*cls.TERMS.values(), cls.NOISE], cls.loss, cls.RICH)
         some = np.linspace(0, runs - 1, min(runs, MOST_RUNS_TO_TUNE)).round().astype(int)
-        bends = cls.RICH and targets.shape[1] == 1 and bool(np.ptp(targets))
         bands, bending = [], _nothing()
         for band in _bands(starts, targets.shape[1]):
             part = targets[:, band]

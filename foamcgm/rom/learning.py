@@ -22,6 +22,7 @@ from foamcgm.rom.validation import (
 
 FEWEST_TO_GIVE_UP = 8  # with fewer runs, validation cannot tell that the mean is better
 SURPRISE = 3.0  # the log likelihood ratio that noise hardly ever reaches
+KURTOSIS = 3  # of a normal distribution
 MOST_SURER = 2.0
 UNSURE = 0.4  # of the spread: the regressor's own uncertainty, where it has found nothing
 
@@ -75,10 +76,10 @@ def learn(
     between = float(np.mean(response.error(validation.designs) ** 2))
     left_out = check.errors[judged].mean()
     # That is no help against noise, which is what an error as large as the spread may be.
-    learnable = max(1 - math.sqrt(_over(left_out, spreads[judged].mean())), 0)
+    spread, chance = spreads[judged].mean(), _chance(validation, judged)
+    learnable = max(1 - math.sqrt(_over(left_out, spread)) / chance, 0)
     nearer = min(_over(between, left_out), 1.0) ** learnable
     score = _scored(solutions, validation, check, judged, flattery * nearer)
-    spread = spreads[judged].mean()
     # Each as the chosen one's error times how much worse it did on the same runs.
     lengths = {name: np.sqrt(own[compared]).sum() for name, own in errors.items()}
     tried = {name: score.error * _over(own, lengths[method]) for name, own in lengths.items()}
@@ -88,13 +89,15 @@ def learn(
     own = validation.usual(response) if isinstance(response.regressor, Gpr) else math.inf
     is_lost = least > USELESS and own**2 > UNSURE**2 * spread
     if is_lost and len(truth) >= FEWEST_TO_GIVE_UP and len(response.patterns):
-        response = replace(response, patterns=0 * response.patterns)
-        check = replace(validation.of_the_mean, uncertainties=check.uncertainties, rank=check.rank)
-        response, expected = _calibrated(response, validation, check, judged)
+        check = replace(validation.of_the_mean, rank=check.rank)
+        expected = np.full(len(truth), math.sqrt(spread))
+        nothing = 0 * response.patterns
+        response = replace(response, patterns=nothing, levels=np.zeros(1), floor=expected[:1])
+        score = _scored(solutions, validation, check, judged, 1.0)
     if check.rank is None:
         share, fitted = traits_of(methods[method]).truncation, response.predict(inputs.values)
         response = response.truncated(_rank(solutions, fitted[:, 0], score, share))
-    score = replace(score, method=method, rank=response.mean.shape[1], tried=tried)
+    score = replace(score, method=method, rank=response.mean.shape[1], tried=tried, chance=chance)
     return Learnt(response, score, check, judged, expected, nearer)
 
 
@@ -176,9 +179,6 @@ def _scored(
     squared, variance = within(solutions.whole)
     error = math.sqrt(squared / variance) if variance > 0 else 0.0
     share = min(_over(validation.floors(check.rank)[judged].mean(), total), 1.0)
-    rows = spread.reshape(len(spread), -1)
-    gram = rows @ rows.T
-    count = len(rows) * _over(np.trace(gram) ** 2, np.sum(gram**2))  # of independent values
     return Score(
         "",
         0,
@@ -191,8 +191,17 @@ def _scored(
             for name, metric in solutions.metrics.items()
             if (sums := within(metric))[1] > 0
         },
-        chance=min(USELESS, math.exp(-SURPRISE / count)),
     )
+
+
+def _chance(validation: CrossValidation, judged: Mask) -> float:
+    """An error that noise would hardly get below. One far run makes the others count for less."""
+    rows = (validation.of_the_mean.coefficients - validation.coefficients)[judged]
+    rows = rows.reshape(len(rows), -1)
+    gram = rows @ rows.T
+    runs = min(len(rows), KURTOSIS * _over(gram.trace() ** 2, np.sum(gram.diagonal() ** 2)))
+    values = runs * _over(gram.trace() ** 2, np.sum(gram**2))  # that are independent
+    return min(USELESS, math.exp(-SURPRISE / values))
 
 
 def _rank(solutions: Solutions, fitted: Array, score: Score, share: float) -> int:

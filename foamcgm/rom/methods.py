@@ -3,8 +3,9 @@
 import warnings
 
 from foamcgm import plugins
-from foamcgm.errors import FoamcgmError
+from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.rom.regressor import Methods, Problem, Traits, traits_of
+from foamcgm.rom.transport.fitting import CARRIED_BY, TRANSPORT
 
 AUTO = "auto"
 # Of two that do equally well, the first is taken. Plug-ins follow, by name.
@@ -13,9 +14,11 @@ SIMPLEST_FIRST = ("spline", "phased", "rbf", "gpr", "nn", "mnvae")
 
 def methods_for(method: str, problem: Problem, paper: bool = False) -> Methods:
     """A method that needs whole trajectories leaves an unsteady fit's single rows to `auto`."""
-    names = [method]
+    if method not in (known := [AUTO, TRANSPORT, *plugins.installed("regressor")]):
+        raise FoamcgmError(f"no regressor '{method}'. {suggest(method, known)}")
+    names = [CARRIED_BY if method == TRANSPORT else method]
     if method == AUTO or (
-        problem.unsteady and not problem.trajectories and _traits(method).trajectories
+        problem.unsteady and not problem.trajectories and _traits(names[0]).trajectories
     ):
         names = _in_auto(problem)
     if paper:

@@ -17,7 +17,8 @@ from foamcgm.rom.transport.warp import Warps
 PAIRS, PROBES = 200, 1500
 MOST_RUNS_FOR_THE_USUAL = 12
 MOST_STEPS = 15
-PAIRING_STIFFNESS, STIFFNESS = 1e-3, 1e-5
+PAIRING_STIFFNESS, STIFFNESS, FIRMEST = 1e-3, 1e-5, 1e4
+FLAT = 3e-3  # of the fields' steepness: a direction with less has none
 
 
 class Registration:
@@ -28,6 +29,7 @@ class Registration:
         self._usual = np.quantile([_steepness(cloud.gradients(f)) for f in some], 0.1, axis=0)
         density = self._density(cloud.gradients(self._central))
         self._paired, self._probes = _drawn(density, PAIRS), _drawn(np.sqrt(density), PROBES)
+        self._firmness = _firmness([cloud.gradients(field) for field in some])
         self.features = cloud.places[self._probes]
         self.warps = Warps.around(cloud.places[self._paired])
 
@@ -54,13 +56,14 @@ class Registration:
             moves, first = 0 * moves, unmoved
         (misfit, misses, rows), damping = first, 1e-3
         # Scaled so that a sharp feature is held no less than a wide one.
-        stiffness = STIFFNESS * np.sum(rows[:, : cloud.dimensions] ** 2) / functions[0, 0] ** 2
+        sharpness = np.sum(rows[:, : cloud.dimensions] ** 2) / functions[0, 0] ** 2
+        stiffness = np.kron(np.eye(len(moves)), STIFFNESS * sharpness * self._firmness)
         for _ in range(MOST_STEPS):
-            normal = rows.T @ rows + stiffness * np.eye(moves.size)
-            pull = rows.T @ misses + stiffness * moves.ravel()
+            normal = rows.T @ rows + stiffness
+            pull = rows.T @ misses + stiffness @ moves.ravel()
             step = np.linalg.solve(normal + damping * np.diag(normal.diagonal() + 1e-300), pull)
             tried = state(new := moves - step.reshape(moves.shape))
-            gain = misfit - tried[0] + stiffness * (np.sum(moves**2) - np.sum(new**2))
+            gain = misfit - tried[0] + (moves + new).ravel() @ stiffness @ step
             if gain > 0:
                 moves, (misfit, misses, rows) = new, tried
             if abs(gain) < 1e-3 * misfit + 1e-8:
@@ -83,6 +86,13 @@ class Registration:
     def _density(self, gradients: Array) -> Array:
         unusual = np.maximum(_steepness(gradients) - self._usual, 0)
         return unusual * self._cloud.spacing**self._cloud.dimensions + 1e-300
+
+
+def _firmness(gradients: Sequence[Array]) -> Array:
+    """(dimensions, dimensions). No move is told from another along which no field changes."""
+    energies, axes = np.linalg.eigh(sum(np.einsum("pdc,pec->de", one, one) for one in gradients))
+    shares = energies / (energies.sum() or 1.0)
+    return axes * (1 + FIRMEST / (1 + (shares / FLAT) ** 4)) @ axes.T
 
 
 def _steepness(gradients: Array) -> Array:

@@ -66,7 +66,9 @@ class Fitted(Result):
     @property
     def useless(self) -> list[str]:
         """The quantities that the surrogate knows no better than their mean."""
-        return [quantity.name for quantity in self.quantities if quantity.useless]
+        of_regimes = [quantity for regime in self.regimes for quantity in regime.quantities]
+        found = {quantity.name for quantity in self.quantities + of_regimes if quantity.useless}
+        return [quantity.name for quantity in self.quantities if quantity.name in found]
 
     def _errors(self) -> Table:
         tested = any(quantity.test_error is not None for quantity in self.quantities)

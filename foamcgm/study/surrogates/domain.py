@@ -125,8 +125,11 @@ class Domain:
         if self.failed.any():
             distances = cdist(self._fractions(designs), self.ended)
             nearest = np.argsort(distances, axis=1)[:, :FAILED_NEIGHBOURS]
-            for number in np.flatnonzero(self.failed[nearest].all(axis=1)):
-                reasons[number] = reasons[number] or "the runs nearest to its parameters all failed"
+            failed = self.failed[nearest]
+            # Where there is a shape too, it may be what a run failed of.
+            most = failed.all(axis=1) if self.basis else failed[:, 0] & failed[:, 1:].any(axis=1)
+            for number in np.flatnonzero(most):
+                reasons[number] = reasons[number] or "the runs nearest to its parameters failed"
         return reasons
 
     def _fractions(self, designs: Designs) -> Array:
@@ -194,15 +197,16 @@ class Domain:
 
 
 def _covered(name: str, sets: Sequence[DesignSet], solved: Sequence[Designs]) -> list[float]:
-    """Values of a parameter. A sampled range counts to its end, or halfway to a missing run."""
+    """Values of a parameter. A sampled range counts to its end, unless that run is missing."""
     values = np.concatenate([part.parameters[name] for part in solved])
     low, high, found = values.min(), values.max(), values.tolist()
     for design_set in sets:
         if ends := (design_set.request.ranges or {}).get(name):
             asked = design_set.designs.parameters[name]
-            below, above = asked[asked < low], asked[asked > high]
-            found.append((low + below.max()) / 2 if len(below) else ends[0])
-            found.append((high + above.min()) / 2 if len(above) else ends[1])
+            found += [
+                low if asked.min() < low else ends[0],
+                high if asked.max() > high else ends[1],
+            ]
     return [float(value) for value in found]
 
 

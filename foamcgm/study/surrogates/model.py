@@ -166,7 +166,7 @@ class Model:
         if len(values) != 1:
             raise FoamcgmError(f"play takes one design at a time, and these are {len(values)}.")
         forecast = self.flow.forecast(values[0], extrapolate)
-        return self.played(forecast, times_for(forecast, times), fields)
+        return self.played(forecast, times_for(forecast, times, extrapolate), fields)
 
     def played(
         self, forecast: Forecast, times: Array, fields: Sequence[str] | None = None

@@ -64,11 +64,18 @@ class Playback:
         )
 
 
-def times_for(forecast: Forecast, given: Times) -> Array:
+def times_for(forecast: Forecast, given: Times, extrapolate: bool) -> Array:
     """By default the window, about as finely as the runs were written."""
-    if given is not None:
-        return times_of(given if isinstance(given, str) else list(given))
     alignment = forecast.alignment
+    if given is not None:
+        times = times_of(given if isinstance(given, str) else list(given))
+        if forecast.period and times[0] < alignment.start - alignment.step and not extrapolate:
+            raise FoamcgmError(
+                f"time {times[0]:g} lies before the runs' window, which starts at "
+                f"{alignment.start:g}, and the flow may still be starting then. Ask for later "
+                "times, or pass --extrapolate for the settled cycle."
+            )
+        return times
     # Writes that fall a little early or late should not give every folder a long name.
     step = float(f"{alignment.step:.3g}")
     whole = step * np.arange(round(alignment.start / step), round(alignment.end / step) + 1)

@@ -102,7 +102,7 @@ def _forecast(
     flow = model.flow
     with blaming(f"design {store.design_id(number)}"):
         forecast = flow.forecast(point, extrapolate)
-    times = times_for(forecast, given)
+    times = times_for(forecast, given, extrapolate)
     for name in forecast.trajectories:
         forecast.refuse_unknown(name, times)
     return forecast, times

@@ -14,7 +14,7 @@ from foamcgm.rom.fitting import FieldFit, fit_field
 from foamcgm.rom.methods import AUTO, methods_for
 from foamcgm.rom.regressor import Inputs, Methods, Problem
 from foamcgm.rom.surrogate import fit_surrogate
-from foamcgm.rom.transport.fitting import CARRIED_BY, TRANSPORT
+from foamcgm.rom.transport.fitting import TRANSPORT
 from foamcgm.study.manifests.models import FieldRecord, OutputRecord
 from foamcgm.study.options import FitOptions
 from foamcgm.study.runs.training_data import TrainingData
@@ -42,9 +42,8 @@ class QuantityFitter:
         self._methods = self.methods(trajectories=False)
 
     def methods(self, trajectories: bool) -> Methods:
-        method = CARRIED_BY if self._options.method == TRANSPORT else self._options.method
         problem = replace(self._problem, trajectories=trajectories)
-        return methods_for(method, problem, self._options.paper)
+        return methods_for(self._options.method, problem, self._options.paper)
 
     def fields(self, folder: Path, runs: Index, progress: Progress) -> dict[str, FieldRecord]:
         names, fields = self._data.learnt_fields if self._data.fields else [], {}

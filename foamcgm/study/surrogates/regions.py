@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, blaming
-from foamcgm.foam.boundary import restraints_of, select_patches
+from foamcgm.foam.boundary import named_patches, select_patches
 from foamcgm.foam.landmarks import zones_in
 from foamcgm.foam.layout import MESH
 from foamcgm.foam.mesh import Patch
@@ -47,10 +47,15 @@ class Regions:
 
     @cached_property
     def _cloud(self) -> Cloud:
-        geometry = self._reference.geometry
-        faces = (geometry.face_centres[:, patch.faces] for patch in self._mesh.valued_patches)
-        places = np.hstack([geometry.centres, *faces]).T
-        return cloud_of(restraints_of(self._mesh, self._patches).flatten(places))
+        """A wedge's sides lie where their cells do, so that it stays flat."""
+        geometry, owner = self._reference.geometry, self._mesh.cells.owner
+        faces = (
+            geometry.centres[:, owner[patch.faces]]
+            if patch.kind == "wedge"
+            else geometry.face_centres[:, patch.faces]
+            for patch in self._mesh.valued_patches
+        )
+        return cloud_of(np.hstack([geometry.centres, *faces]).T)
 
     @cached_property
     def _volumes(self) -> Array:
@@ -62,11 +67,11 @@ class Regions:
         for name, region in self._reference.workspace.settings.regions.items():
             with blaming(f"{region.place}: {name}"):
                 if region.patches:
-                    found[name] = self._on(select_patches(self._mesh, region.patches))
+                    found[name] = self._on(named_patches(self._mesh, region.patches))
                 else:
                     found[name] = self._in(self._volumes * self._cells_of(region))
                 if not found[name].any():
-                    raise FoamcgmError("the region is empty.")
+                    raise FoamcgmError("the region is empty: it holds no value of a field.")
         return found
 
     def _near(self) -> Array:

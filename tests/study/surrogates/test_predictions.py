@@ -169,7 +169,10 @@ def test_no_answer_is_given_where_the_runs_failed(tmp_path):
         path = tmp_path / f"foamcgmStudy/snapshots/train/{number:04d}/run.json"
         edit(path, '"state": "done"', '"state": "diverged"')
     study.fit()
-    for speed, cause in ((1.5, "the runs cover 0.5 to 1.[23]"), (0.9, "all failed")):
+    for speed, cause in (
+        (1.5, "the runs cover 0.5 to 1.[23]"),
+        (0.9, "nearest to its parameters failed"),
+    ):
         with pytest.raises(FoamcgmError, match=cause):
             study.predict(values={"speed": speed}, outputs_only=True)
     assert study.predict(values={"speed": [0.5, 1.2]}, outputs_only=True).ok
