@@ -1,6 +1,6 @@
 """The runs in a POD basis. Its modes stay combinations of rows until the rank is known."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,10 +9,13 @@ import numpy as np
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.pod import Pod, Snapshots, centred_gram, gram_spectrum, mean_and_combinations
 from foamcgm.rom.learning import Solutions
+from foamcgm.rom.probing import squared_misses
+from foamcgm.rom.regressor import Inputs
 
 STILL = 1e-26  # of a snapshot's squared length: a variation below it is rounding
 SAMPLED = 1_000_000  # so many numbers tell a snapshot's size
-SMOOTH = 1e-6  # of the variation: what a region that counts in full may leave to later modes
+SMALL_ERROR = 0.01  # of the spread: regions below it count alike
+LEAST_LEARNT = 0.01  # of a region's variation, however noisy it is
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,11 @@ class Decomposition:
 
     @classmethod
     def of_snapshots(
-        cls, snapshots: Snapshots, weights: Array | None, regions: Mapping[str, Array]
+        cls,
+        inputs: Inputs,
+        snapshots: Snapshots,
+        weights: Array | None,
+        regions: Mapping[str, Array],
     ) -> Self:
         """One for each run. The regions that vary share the basis with the whole."""
         runs, first = len(snapshots), np.asarray(snapshots[0], dtype=float)
@@ -40,7 +47,7 @@ class Decomposition:
             return cls(
                 Solutions.of(np.zeros((runs, 1, 1))), np.empty(0), snapshots, np.zeros((1, runs))
             )
-        together = whole + sum(_share(gram, whole) * gram for gram in grams.values())
+        together = _together(inputs, whole, grams.values())
         singular_values, vectors = gram_spectrum(together)
         to_modes = (vectors / singular_values).T
         solutions = Solutions(
@@ -76,13 +83,11 @@ class Decomposition:
         return self.mean
 
 
-def _share(region: Array, whole: Array) -> float:
-    """As much as the whole has; less for a rough region, which would spoil the fit of the rest."""
-    own, usual = _tail(region), _tail(whole)
-    return float(whole.trace() / region.trace() * (usual / own if own > usual else 1.0))
-
-
-def _tail(gram: Array) -> float:
-    """The share of the variation that lies beyond the first third of the modes."""
-    energies = np.linalg.eigvalsh(gram)
-    return max(float(energies[: 2 * len(gram) // 3].sum() / energies.sum()), SMOOTH)
+def _together(inputs: Inputs, whole: Array, regions: Collection[Array]) -> Array:
+    """Each counts by what is learnt of it over what is not, so noise does not spoil the rest."""
+    if not regions:
+        return whole
+    grams = [gram / gram.trace() for gram in (whole, *regions)]
+    errors = np.array([squared_misses(inputs, gram).sum() for gram in grams])
+    shares = np.maximum(1 - errors, LEAST_LEARNT) / (errors + SMALL_ERROR**2)
+    return whole.trace() * np.tensordot(shares / shares.sum(), grams, 1)

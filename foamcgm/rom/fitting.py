@@ -36,7 +36,7 @@ class FieldFit:
 
 def fit_field(inputs: Inputs, snapshots: Snapshots, methods: Methods, how: FieldFit) -> Surrogate:
     inputs, scaling = inputs.standardised()
-    decomposition = Decomposition.of_snapshots(snapshots, how.weights, how.regions)
+    decomposition = Decomposition.of_snapshots(inputs, snapshots, how.weights, how.regions)
     plain, learnt = surrogate_of(inputs, decomposition, methods, how.rank, how.allocate)
     chosen, length = plain, len(snapshots[0])
     is_affordable = length >= FEWEST_PLACES and length * len(snapshots) <= MOST_NUMBERS

@@ -51,29 +51,23 @@ class KernelRegressor:
         if targets.shape[1] == 1:
             return cls._fit_one(inputs, targets)
         if len(targets) < ENOUGH_FOR_BANDS:
-            whole = cls._fit(inputs, targets, ONE_BAND)
+            whole = cls.in_bands(inputs, targets, ONE_BAND)
             noise = whole.scales[0] * np.exp(whole.settings[0, -1]) * len(targets)
             if noise <= NOISY * np.vdot(targets, targets):
                 return whole
-        return cls._fit(inputs, targets, np.array(BAND_STARTS))
+        return cls.in_bands(inputs, targets, np.array(BAND_STARTS))
 
     @classmethod
     def _fit_one(cls, inputs: Inputs, target: Array) -> Self:
         """The likelihood gains by squeezing a plateau flat, so a sharp bend must prove itself."""
-        bent = cls._fit(inputs, target, ONE_BAND, cls.RICH and bool(np.ptp(target)))
+        bent = cls.in_bands(inputs, target, ONE_BAND, cls.RICH and bool(np.ptp(target)))
         if not len(bent.bending) or abs(bent.extras[0, TARGET_BEND]) < SHARP_BEND:
             return bent
-        return min(bent, cls._fit(inputs, target, ONE_BAND), key=lambda one: one._missed(target))
-
-    def _missed(self, target: Array) -> float:
-        """The length of the leave-one-out errors."""
-        factor = self.factors[0]
-        precisions = np.sum(lapack.dtrtri(factor, lower=True)[0] ** 2, axis=0)
-        others = factor @ (factor.T @ self.weights) - self.weights / precisions[:, None]
-        return float(np.linalg.norm(self._straightened(others) - target))
+        straight = cls.in_bands(inputs, target, ONE_BAND)
+        return min(bent, straight, key=lambda one: np.linalg.norm(one.left_out() - target))
 
     @classmethod
-    def _fit(cls, inputs: Inputs, targets: Array, starts: Index, bends: bool = False) -> Self:
+    def in_bands(cls, inputs: Inputs, targets: Array, starts: Index, bends: bool = False) -> Self:
         values, runs = inputs.values, len(targets)
         lone = values[:, lone_columns(inputs.groups)]
         reach = np.ptp(lone, axis=0) / 2 * (1 + 1 / runs)
@@ -113,6 +107,13 @@ class KernelRegressor:
         bands = zip(self._crosses(values), _bands(self.starts, self.weights.shape[1]), strict=False)
         raw = np.hstack([cross @ self.weights[:, band] for (cross, _), band in bands])
         return self._straightened(raw)
+
+    def left_out(self) -> Array:
+        """Of one band: each run's targets as the others predict them, at the same settings."""
+        (factor,) = self.factors
+        precisions = np.sum(lapack.dtrtri(factor, lower=True)[0] ** 2, axis=0)
+        own = factor @ (factor.T @ self.weights)
+        return self._straightened(own - self.weights / precisions[:, None])
 
     def spread(self, values: Array) -> Array:
         variance = np.zeros(len(values))

@@ -86,11 +86,11 @@ def fit_surrogate(
 ) -> Surrogate:
     """Snapshots are (runs, values). Validation picks the method.
 
-    `regions` are other weights, each of which counts as much as `weights` and gets a score.
+    `regions` are other weights, each of which shares the basis and gets a score.
     `allocate` makes the array of the modes, the one thing here that can be as large as they are.
     """
     inputs, scaling = inputs.standardised()
-    decomposition = Decomposition.of_snapshots(snapshots, weights, regions or {})
+    decomposition = Decomposition.of_snapshots(inputs, snapshots, weights, regions or {})
     surrogate, _ = surrogate_of(inputs, decomposition, methods, rank, allocate)
     return replace(surrogate, bounds=bounds, scaling=scaling)
 

@@ -87,3 +87,38 @@ def test_a_curve_that_few_runs_just_resolve_is_not_given_up():
     new = np.linspace(0, 1, 200)
     fitted, truth = fit_arrays(x, x * np.sin(13 * x**2)), new * np.sin(13 * new**2)
     assert fitted.score.is_useless and np.std(fitted.predict(new) - truth) < 0.7 * truth.std()
+
+
+def test_a_straight_front_is_not_warped_along_itself():
+    along = np.cumsum(2 ** np.linspace(0, 1, 80)) / 116
+    places = np.column_stack([np.tile(along, 8), np.repeat(np.arange(8) / 40, 80)])
+    reach = 0.15 + 0.6 * UNIT[:50, :1]
+    y = (1 + UNIT[:50, 1:]) * np.tanh((places[:, 0] - reach) / (0.08 * reach))
+    fitted = fit_arrays(UNIT[:12], y[:12], places=places)
+    assert fitted.score.method == "transport" and fitted.error < 0.06
+    assert error_of(fitted, UNIT[12:50], y[12:]) < 0.06
+
+
+def test_a_jump_between_two_plateaus_is_learnt():
+    y = 1.0 * (np.sin(3 * UNIT[:, 0]) + UNIT[:, 1] > 1.2)
+    assert error_of(fit_arrays(UNIT[:40], y[:40]), UNIT[40:], y[40:]) < 0.7
+
+
+def test_where_the_mean_is_predicted_the_interval_is_the_spread():
+    y = np.sin(60 * UNIT[:, 0]) * np.cos(45 * UNIT[:, 1])
+    fitted = fit_arrays(UNIT[:20], y[:20])
+    assert np.ptp(fitted.predict(UNIT)) == 0 and fitted.error == pytest.approx(1)
+    np.testing.assert_allclose(fitted.standard_deviation(UNIT), y[:20].std(), rtol=0.3)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"rank": -1}, "whole number"),
+        ({"method": "transprot"}, "'transport'"),
+        ({"method": "transport", "places": np.zeros((400, 2))}, "distinct places"),
+    ],
+)
+def test_bad_options(options, cause):
+    with pytest.raises(FoamcgmError, match=cause):
+        fit_arrays(UNIT[:5], UNIT[:5, :1] * LINE, **options)

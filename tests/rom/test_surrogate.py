@@ -236,3 +236,13 @@ def test_a_noisy_region_does_not_spoil_the_rest():
         surrogate = fit_surrogate(Inputs.of(x), field, {"gpr": Gpr}, regions=regions)
         errors.append(np.linalg.norm(surrogate.predict(new)[:, :200] - bump(new)))
     assert errors[1] < 1.2 * errors[0] and surrogate.score.regions["wall"] > 0.9
+
+
+def test_a_far_field_that_sloshes_does_not_spoil_a_region():
+    x, new = points(30), points(50, seed=1)
+    field = np.hstack([bump(x), 100 * np.random.default_rng(0).normal(size=(30, 2))])
+    water = {"water": 1.0 * (np.arange(202) < 200)}
+    both = fit_surrogate(Inputs.of(x), field, {"gpr": Gpr}, regions=water)
+    alone = fit_surrogate(Inputs.of(x), bump(x), {"gpr": Gpr})
+    errors = [np.linalg.norm(one.predict(new)[:, :200] - bump(new)) for one in (both, alone)]
+    assert both.score.is_useless and errors[0] < 2 * errors[1]

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,6 +16,7 @@ from foamcgm.geometry.cells import cell_geometry
 from foamcgm.study.manifests import write_manifest
 from foamcgm.study.manifests.sets import Tolerances
 from foamcgm.study.results import Run
+from foamcgm.study.results.settling import Doubts
 from foamcgm.study.runs.continuing import tolerances_among, wants_more
 
 SOLVE = "cp -r 0.orig 0 && blockMesh && simpleFoam"
@@ -272,3 +274,19 @@ def test_a_drift_that_only_continued_runs_have_does_not_spoil_a_field(solved):
     fitted = solved.fit("train", test="test")
     assert fitted.apart == {"p": ["train/0003", "train/0011"]}
     assert fitted["p"].test_error < 2 * before.test_error
+
+
+def test_a_force_that_symmetry_cancels_keeps_no_run_out_of_a_fit(tmp_path):
+    outputs = OUTPUTS.replace("}", "} side { function forces; column total_z; }", 1)
+    study = Study(channel(tmp_path, SHAPE + outputs))
+    study.sample(1)
+    (run,) = study.run().runs
+    assert run.cancelled == ["side"]
+    noisy = {
+        str(n): replace(run, outputs={"side": 1e-9 * n}, uncertainties={"side": 1e-6 * (n == 0)})
+        for n in range(5)
+    }
+    assert Doubts.of(noisy) == Doubts({}, ["side"])
+    assert Doubts.of({n: replace(one, cancelled=[]) for n, one in noisy.items()}).runs == {
+        "0": "side"
+    }

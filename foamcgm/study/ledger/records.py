@@ -115,6 +115,7 @@ def as_run(number: int, record: RunRecord) -> Run:
         record.residual,
         record.uncertainties,
         record.extensions,
+        record.cancelled,
     )
 
 

@@ -140,4 +140,5 @@ class SurrogateManifest(ModelManifest):
     fields: dict[str, FieldRecord]
     outputs: dict[str, OutputRecord]
     unsteady: FlowRecord | None = None
+    beyond: list[str] = field(default_factory=list)  # test runs that `predict` would refuse
     layout: int = LAYOUT  # of its arrays; see surrogates/earlier_files.py

@@ -36,14 +36,13 @@ class Solution:
 
     times: list[float] = field(default_factory=list)
     fields: list[str] = field(default_factory=list)
-    averaged: list[str] = field(
-        default_factory=list
-    )  # the fields that are means of late iterations
+    averaged: list[str] = field(default_factory=list)  # those that are means of late iterations
     moving: bool = False  # whether the mesh moves
     outputs: dict[str, float] = field(default_factory=dict)
     drifts: dict[str, float] = field(default_factory=dict)
     uncertainties: dict[str, float] = field(default_factory=dict)  # of those with a history
     drifting: list[str] = field(default_factory=list)  # the outputs that a longer run would change
+    cancelled: list[str] = field(default_factory=list)  # those as good as zero; see Estimate
     residual: float | None = None  # the largest, in the last step
     converged_at: float | None = None
 

@@ -32,6 +32,7 @@ class Run:
     residual: float | None = None  # the largest, in the last step
     uncertainties: dict[str, float] = field(default_factory=dict)
     extensions: int = 0  # how often it was continued past its endTime
+    cancelled: list[str] = field(default_factory=list)  # outputs as good as zero; see Estimate
 
     @property
     def remark(self) -> str:

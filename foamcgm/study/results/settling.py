@@ -22,6 +22,9 @@ class HasOutputs(Protocol):
     @property
     def uncertainties(self) -> Mapping[str, float]: ...
 
+    @property
+    def cancelled(self) -> Collection[str]: ...
+
 
 def spreads(runs: Collection[HasOutputs]) -> dict[str, float]:
     """The standard deviation of each output that enough runs have."""
@@ -45,7 +48,8 @@ class Doubts:
             usual = statistics.median(errors.values())
             size = statistics.median(abs(run.outputs.get(name, 0)) for run in runs.values())
             large = max(LARGE * spread, NEGLIGIBLE * size)
-            if usual > large:
+            is_noise = all(name in run.cancelled for run in runs.values())
+            if usual > large or (is_noise and max(errors.values()) > large):
                 found.outputs.append(name)
             else:
                 limit = max(large, UNUSUAL * usual)

@@ -26,6 +26,7 @@ class Fitted(Result):
     scores: list[RunScore] = field(default_factory=list)
     doubts: Doubts = field(default_factory=Doubts)
     apart: dict[str, list[str]] = field(default_factory=dict)  # the runs left out of each field
+    beyond: list[str] = field(default_factory=list)  # test runs outside the training runs
 
     def __getitem__(self, name: str) -> Quantity:
         return {quantity.name: quantity for quantity in self.quantities}[name]
@@ -47,6 +48,8 @@ class Fitted(Result):
             yield from regime.blocks()
         if self.scores:
             yield from score_blocks(self.scores)
+        if self.beyond:
+            yield Text(f"Tested too, though outside the training runs: {listed(self.beyond)}.")
         yield from self.doubts.blocks()
         if self.apart:
             runs = sorted({run for some in self.apart.values() for run in some})
@@ -55,12 +58,14 @@ class Fitted(Result):
                 f"for having run to another time than the rest: {listed(runs)}."
             )
         yield from warn_of_useless(self.useless)
-        if locally := [
-            f"{quantity.name} ({region})"
+        errors = [
+            (f"{quantity.name} ({region})", error, quantity.useless)
             for quantity in self.quantities
             for region, error in quantity.regions.items()
-            if error > USELESS and not quantity.useless
-        ]:
+        ]
+        if partly := [name for name, error, useless in errors if useless and error < USELESS / 2]:
+            yield Text(f"Learnt in a region all the same: {listed(partly, 12)}.")
+        if locally := [name for name, error, useless in errors if error > USELESS and not useless]:
             yield Text(f"No better than the mean in one region: {listed(locally, 12)}.")
 
     @property

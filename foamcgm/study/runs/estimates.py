@@ -22,6 +22,7 @@ class Estimate:
     drifts: bool = False  # whether a longer run would give another value
     size: float = 0.0  # what its uncertainty is set against
     flaw: str = ""  # why its history is of no use
+    is_cancelled: bool = False  # whether it is surely nothing beside the rest of its vector
     is_mean: bool = False  # of a steady run: whether it is averaged over iterations
 
     @property

@@ -17,6 +17,7 @@ from foamcgm.study.runs.window_outputs import Span, of_the_window
 from foamcgm.study.settings.settings import Output, Ratio
 
 DRIFT_SHARE = 0.1  # of the history, where an output is not averaged
+CANCELLED = 0.2  # of an output's least size
 MOST_DOUBT = 0.05  # of an output's size: how far it may still have to go
 
 
@@ -48,7 +49,9 @@ def read_outputs(
         else:
             estimate = _at_the_end(name, table, output, course)
         if estimate.uncertainty is not None:
-            estimate = replace(estimate, size=max(estimate.size, least_size(table, output)))
+            least, most = least_size(table, output), abs(estimate.value) + estimate.uncertainty
+            size = max(estimate.size, least)
+            estimate = replace(estimate, size=size, is_cancelled=most < CANCELLED * least)
         found[name] = estimate
     return found
 

@@ -97,6 +97,7 @@ def _collect(
             for name, one in found.items()
             if one.doubt > LEAST_DOUBT or (one.drifts and not one.size)
         ],
+        cancelled=[name for name, one in found.items() if one.is_cancelled],
         residual=residual,
         converged_at=written if converged and not settings.window else None,
     )

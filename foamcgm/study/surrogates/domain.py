@@ -203,10 +203,8 @@ def _covered(name: str, sets: Sequence[DesignSet], solved: Sequence[Designs]) ->
     for design_set in sets:
         if ends := (design_set.request.ranges or {}).get(name):
             asked = design_set.designs.parameters[name]
-            found += [
-                low if asked.min() < low else ends[0],
-                high if asked.max() > high else ends[1],
-            ]
+            found.append(low if asked.min() < low else ends[0])
+            found.append(high if asked.max() > high else ends[1])
     return [float(value) for value in found]
 
 

@@ -168,7 +168,16 @@ def _tested(model: Model, reference: Reference, unseen: TrainingData) -> Surroga
         volumes = Regions(reference, unseen, model.domain.patches).whole(name)
         test = held_out_score(model.field(name), values, truths, volumes)
         fields[name] = replace(fields[name], test=test)
-    return replace(manifest, outputs=outputs, fields=fields, unsteady=flow)
+    pairs = zip(unseen.designs, unseen.sets, strict=True)
+    reasons = [one for designs, own in pairs for one in model.domain.outside(designs, own.family)]
+    return replace(
+        manifest,
+        outputs=outputs,
+        fields=fields,
+        unsteady=flow,
+        beyond=[run.name for run, reason in zip(unseen.runs, reasons, strict=True) if reason],
+        doubts=replace(manifest.doubts, runs=manifest.doubts.runs | unseen.doubts.runs),
+    )
 
 
 def _inputs_of(reference: Reference, data: TrainingData) -> Fingerprint:

@@ -78,6 +78,7 @@ class QuantityFitter:
             insists=options.method == TRANSPORT,
         )
         is_kept = comparable(
+            self._inputs.take(runs),
             [rows[run] for run in runs],
             [self._regions.whole(name), *how.regions.values()],
             [self._data.output(output)[runs] for output in self._data.outputs],

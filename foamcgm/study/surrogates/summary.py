@@ -22,6 +22,7 @@ def fitted(folder: Path, manifest: SurrogateManifest) -> Fitted:
         flow.scores if flow else [],
         manifest.doubts,
         {name: field.left_out for name, field in manifest.fields.items() if field.left_out},
+        manifest.beyond,
     )
 
 

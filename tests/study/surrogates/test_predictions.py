@@ -5,7 +5,17 @@ import shutil
 import fluidfoam
 import numpy as np
 import pytest
-from support.openfoam import OUTPUTS, SHAPE, SPEED, channel, edit, foamcgm, openfoam, solid_channel
+from support.openfoam import (
+    OUTPUTS,
+    SHAPE,
+    SPEED,
+    channel,
+    edit,
+    foamcgm,
+    openfoam,
+    put,
+    solid_channel,
+)
 from support.readers import on_cells, read_case_with_vtk, read_vtu
 
 from foamcgm import FoamcgmError, Model, Study
@@ -187,3 +197,49 @@ def test_one_generators_codes_are_not_taken_for_anothers(solved):
     assert solved.predict("of-one", outputs_only=True).ok
     with pytest.raises(FoamcgmError, match="only designs from the source"):
         solved.predict("of-other", outputs_only=True, extrapolate=True)
+
+
+def test_a_test_run_outside_the_training_runs_is_named(tmp_path):
+    study = Study(channel(tmp_path, SPEED + OUTPUTS))
+    for name, speeds in (("train", [0.6, 0.7, 0.8, 0.9]), ("test", [0.75, 1.4])):
+        study.sample(name=name, values={"speed": speeds})
+        study.run(name, jobs=2)
+    assert study.fit("train", test="test").beyond == ["test/0001"]
+
+
+def test_a_front_is_moved_on_a_mesh_of_one_dimension(tmp_path):
+    case = channel(tmp_path, SPEED + "fields (T);", cells="(100 1 1)", roof="empty")
+    edit(case / "system/blockMeshDict", "floor { type wall;", "floor { type empty;")
+    ends = 'outlet { type zeroGradient; } "floor|roof|front|back" { type empty; } inlet'
+    front = f"boundaryField {{ {ends} {{ type fixedValue; value uniform 1; }} }}"
+    put(
+        case,
+        "0.orig/T",
+        "dimensions [0 0 0 0 0]; internalField uniform 0;" + front,
+        "volScalarField",
+    )
+    flow = "speed 1; dimensions [0 1 -1 0 0]; internalField uniform ($speed 0 0);"
+    put(
+        case,
+        "0.orig/U",
+        flow + f"boundaryField {{ {ends} {{ type zeroGradient; }} }}",
+        "volVectorField",
+    )
+    (case / "0.orig/p").unlink()
+    put(case, "constant/transportProperties", "DT 1e-4;")
+    control = "application scalarTransportFoam; startFrom latestTime; stopAt endTime; endTime 2;"
+    put(case, "system/controlDict", control + "deltaT 0.01; writeControl runTime; writeInterval 2;")
+    edit(case / "system/fvSchemes", "steadyState", "Euler")
+    edit(case / "system/fvSchemes", "div(phi,U) bounded Gauss upwind", "div(phi,T) Gauss vanLeer")
+    put(
+        case,
+        "system/fvSolution",
+        "solvers { T { solver PBiCGStab; preconditioner DILU; } } SIMPLE {}",
+    )
+    study = Study(case)
+    for seed, (name, count) in enumerate((("train", 6), ("test", 3))):
+        study.sample(count, name=name, seed=seed)
+        study.run(name, jobs=2)
+    moved = study.fit("train", test="test")["T"]
+    assert moved.method == "transport"
+    assert moved.test_error < 0.5 * study.fit("train", test="test", method="gpr")["T"].test_error

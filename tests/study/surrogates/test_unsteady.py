@@ -179,10 +179,15 @@ def test_bad_settings(tmp_path, old, new, message):
         Study(heaving(tmp_path, SETTINGS.replace(old, new))).sample(3)
 
 
+def test_a_time_before_the_window_may_be_in_the_start_up(original):
+    with pytest.raises(FoamcgmError, match="before the runs' window"):
+        original[0].predict("test", times=[0.1])
+
+
 @pytest.mark.parametrize("times", ["2:1:0.1", "1:2", "1:2:0", "soon", "nan", "0:1e9:1", "", [0, 1]])
 def test_bad_times(original, times):
     with pytest.raises(FoamcgmError, match="gives no usable times|is not after the start"):
-        original[0].predict("test", times=times)
+        original[0].predict("test", times=times, extrapolate=True)
 
 
 @given(st.integers(0, 999), st.integers(0, 300), st.sampled_from([0.1, 0.01, 0.0025, 1e-6]))
