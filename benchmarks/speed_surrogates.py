@@ -60,10 +60,10 @@ def surrogate():
         made["theirs"] = ReducedOrderModel(Database(variables, snapshots), reduction, RBF()).fit()
 
     fitted, plain = seconds(ours), seconds(theirs)
-    label = f"Fit with 16-fold validation and error fields, 1,300,000 x 80, rank {RANK}"
+    label = f"Fit with 10-fold validation and error fields, 1,300,000 x 80, rank {RANK}"
     compare(label, fitted, {"EZyRB, fit alone": plain})
-    validated = plain + seconds(lambda: made["theirs"].kfold_cv_error(16), 1)
-    compare(label, fitted, {"EZyRB, fit and 16 folds": validated})
+    validated = plain + seconds(lambda: made["theirs"].kfold_cv_error(10), 1)
+    compare(label, fitted, {"EZyRB, fit and 10 folds": validated})
     modes, weights = made["ours"].modes, np.ones(RANK, dtype=np.float32)
     predicted = seconds(lambda: made["ours"].predict(new), 20)
     label = "Predicting one field of 1,300,000 values"

@@ -58,6 +58,10 @@ class Fitted(Result):
                 f"for having run to another time than the rest: {listed(runs)}."
             )
         yield from warn_of_useless(self.useless)
+        yield from self._regional_verdicts()
+
+    def _regional_verdicts(self) -> Blocks:
+        """Names the regions in which a field fares otherwise than as a whole."""
         errors = [
             (f"{quantity.name} ({region})", error, quantity.useless)
             for quantity in self.quantities
