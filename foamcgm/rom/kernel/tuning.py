@@ -20,13 +20,14 @@ SMALLEST_NOISE = -27.0
 MOST_STEPS = 120
 LESSER_COLUMNS = 3  # a field tells that many times more than its modes' energies suggest
 
-# From the matrix's inverse, its log determinant and the targets, to a loss and its gradients by
-# the matrix and by the targets.
+# From the inverse of the matrix's Cholesky factor, its log determinant and the targets, to a loss
+# and its gradients by the matrix and by the targets.
 Loss = Callable[[Array, float, Array], tuple[float, Array, Array]]
 
 
-def leave_one_out(inverse: Array, determinant: float, targets: Array) -> tuple[float, Array, Array]:
+def leave_one_out(root: Array, determinant: float, targets: Array) -> tuple[float, Array, Array]:
     """n/2 log of the sum of squared leave-one-out errors, which have a closed form."""
+    inverse = root.T @ root
     weights, diagonal = inverse @ targets, np.diag(inverse)[:, None]
     errors = weights / diagonal
     squares, pulled = np.sum(errors**2, axis=1), inverse @ (errors / diagonal)
@@ -39,14 +40,14 @@ def leave_one_out(inverse: Array, determinant: float, targets: Array) -> tuple[f
     )
 
 
-def likelihood(inverse: Array, determinant: float, targets: Array) -> tuple[float, Array, Array]:
+def likelihood(root: Array, determinant: float, targets: Array) -> tuple[float, Array, Array]:
     """Minus the log marginal likelihood, with the kernel's overall scale at its best."""
-    weights = inverse @ targets
-    fit, runs = float(np.vdot(weights, targets)), len(targets)
+    whitened = root @ targets  # through the whole inverse, rounding can make `fit` negative
+    weights, fit, runs = root.T @ whitened, float(np.sum(whitened**2)), len(targets)
     by_targets = runs / fit * weights
     return (
         (runs * np.log(fit) + determinant) / 2,
-        (inverse - by_targets @ weights.T) / 2,
+        (root.T @ root - by_targets @ weights.T) / 2,
         by_targets,
     )
 
@@ -138,7 +139,7 @@ class Tuner:
         if bends_targets:
             targets, slopes, cost, by_cost = bent_targets(targets, extras[TARGET_BEND])
         loss, by_matrix, by_targets = self._loss(
-            root.T @ root, 2 * np.log(factor.diagonal()).sum(), targets - targets.mean(axis=0)
+            root, 2 * np.log(factor.diagonal()).sum(), targets - targets.mean(axis=0)
         )
         gradient = pull_back(by_matrix)
         if bends_targets:
