@@ -19,6 +19,7 @@ from foamcgm.rom.regressor import Inputs, Traits
 BAND_STARTS, ENOUGH_FOR_BANDS = (0, 1, 4), 32
 ONE_BAND = np.zeros(1, dtype=np.int64)
 SHARP_BEND = 1.0
+ON_A_PLATEAU, FLAT = 1 / 3, 0.05  # of the runs; of the range, from either end
 NOISY = 1e-3  # of the targets' variance
 MOST_RUNS_TO_TUNE = 300  # more hardly move the optimum
 
@@ -59,9 +60,13 @@ class KernelRegressor:
 
     @classmethod
     def _fit_one(cls, inputs: Inputs, target: Array) -> Self:
-        """The likelihood gains by squeezing a plateau flat, so a sharp bend must prove itself."""
+        """A plateau lures the likelihood into a sharp bend, which must then prove itself.
+
+        Elsewhere the likelihood is the better judge: an overfitted kernel can win that proof.
+        """
         bent = cls.in_bands(inputs, target, ONE_BAND, cls.RICH and bool(np.ptp(target)))
-        if not len(bent.bending) or abs(bent.extras[0, TARGET_BEND]) < SHARP_BEND:
+        is_sharp = len(bent.bending) and abs(bent.extras[0, TARGET_BEND]) >= SHARP_BEND
+        if not (is_sharp and _has_plateau(target)):
             return bent
         straight = cls.in_bands(inputs, target, ONE_BAND)
         return min(bent, straight, key=lambda one: np.linalg.norm(one.left_out() - target))
@@ -171,6 +176,12 @@ class Gpr(KernelRegressor):
     TERMS: ClassVar = {linear: -0.5, quadratic: -3.0, gaussian: -1.5, matern: -4.0}
     NOISE = -8.0
     RICH = True
+
+
+def _has_plateau(target: Array) -> bool:
+    near = FLAT * np.ptp(target)
+    ends = target.min(), target.max()
+    return any(np.mean(abs(target - end) < near) >= ON_A_PLATEAU for end in ends)
 
 
 def _bands(every: Index, columns: int) -> list[slice]:

@@ -104,6 +104,20 @@ def test_a_jump_between_two_plateaus_is_learnt():
     assert error_of(fit_arrays(UNIT[:40], y[:40]), UNIT[40:], y[40:]) < 0.7
 
 
+def test_an_overfitted_kernel_does_not_oust_the_logarithm_of_a_product():
+    """The flow through a borehole. In this draw a kernel with no bend seems five times as good."""
+    low = np.array([0.05, 100, 63070, 990, 63.1, 700, 1120, 9855])
+    high = np.array([0.15, 5e4, 115600, 1110, 116, 820, 1680, 12045])
+    rng = np.random.default_rng(123)
+    x = low + (high - low) * np.vstack(
+        [qmc.LatinHypercube(8, rng=rng).random(40), rng.random((99, 8))]
+    )
+    well, radius, upper, inlet, lower, outlet, length, conductivity = x.T
+    resistance = np.log(radius / well) * (1 + upper / lower)
+    y = upper * (inlet - outlet) / (resistance + 2 * length * upper / (well**2 * conductivity))
+    assert error_of(fit_arrays(x[:40], y[:40]), x[40:], y[40:]) < 0.01
+
+
 def test_where_the_mean_is_predicted_the_interval_is_the_spread():
     y = np.sin(60 * UNIT[:, 0]) * np.cos(45 * UNIT[:, 1])
     fitted = fit_arrays(UNIT[:20], y[:20])
