@@ -1,6 +1,6 @@
 """Surrogates of problems with a closed form, beside EZyRB, SMT and scikit-learn.
 
-python benchmarks/surrogates.py [--seeds 3] [--no-peers] [PROBLEM]...
+python benchmarks/surrogates.py [--seeds 5] [--no-peers] [PROBLEM]...
 """
 
 import argparse
@@ -12,7 +12,7 @@ from surrogate_problems import PROBLEMS
 
 from foamcgm.rom.arrays import fit_arrays
 
-FIRST_SEED = 3  # the lower ones have had a part in the method's design
+FIRST_SEED = 3  # lower seeds, and those from 100, have had a part in the method's design
 
 
 def measured(problem, seed, peers):
@@ -42,7 +42,7 @@ def geometric_mean(values):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--no-peers", action="store_true")
     given, rows = parser.parse_args(), []
     peers = [] if given.no_peers else PEERS.values()
