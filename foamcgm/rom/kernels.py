@@ -10,7 +10,7 @@ from scipy.linalg import lapack, solve_triangular
 from foamcgm.numerics.arrays import Array, Index
 from foamcgm.rom.kernel.covariance import TARGET_BEND, Kernel, lone_columns
 from foamcgm.rom.kernel.terms import Term, gaussian, inverse_multiquadric, linear, matern, quadratic
-from foamcgm.rom.kernel.tuning import Tuner, cholesky, leave_one_out, likelihood
+from foamcgm.rom.kernel.tuning import Tuner, cholesky, leave_one_out, likelihood, of_differences
 from foamcgm.rom.kernel.warps import bent_targets, straightened
 from foamcgm.rom.regressor import Inputs, Traits
 
@@ -18,6 +18,7 @@ from foamcgm.rom.regressor import Inputs, Traits
 # there is any noise, or if the runs are enough: few would take a moving front's ripples for noise.
 BAND_STARTS, ENOUGH_FOR_BANDS = (0, 1, 4), 32
 ONE_BAND = np.zeros(1, dtype=np.int64)
+ROUGH = 1.0  # the logarithm of the last term's weight, in a second search
 SHARP_BEND = 1.0
 ON_A_PLATEAU, FLAT = 1 / 3, 0.05  # of the runs; of the range, from either end
 NOISY = 1e-3  # of the targets' variance
@@ -42,6 +43,7 @@ class KernelRegressor:
     factors: Array  # (bands, runs, runs), Cholesky
     scales: Array  # (bands,)
     starts: Index = field(default_factory=lambda: np.array(BAND_STARTS))
+    offsets: Array = field(default_factory=lambda: np.zeros(1))  # (targets,): their likeliest means
     # Of a rich kernel:
     extras: Array = field(default_factory=_nothing)  # (bands, extras)
     frame: Array = field(default_factory=_nothing)
@@ -53,9 +55,12 @@ class KernelRegressor:
             return cls._fit_one(inputs, targets)
         if len(targets) < ENOUGH_FOR_BANDS:
             whole = cls.in_bands(inputs, targets, ONE_BAND)
-            noise = whole.scales[0] * np.exp(whole.settings[0, -1]) * len(targets)
-            if noise <= NOISY * np.vdot(targets, targets):
+            if not whole._finds_noise(targets):
                 return whole
+            # What is barely resolved looks like noise to a search that starts from a smooth kernel.
+            rough = cls.in_bands(inputs, targets, ONE_BAND, rough=True)
+            if not rough._finds_noise(targets) and rough._misfit(targets) < whole._misfit(targets):
+                return rough
         return cls.in_bands(inputs, targets, np.array(BAND_STARTS))
 
     @classmethod
@@ -72,15 +77,20 @@ class KernelRegressor:
         return min(bent, straight, key=lambda one: np.linalg.norm(one.left_out() - target))
 
     @classmethod
-    def in_bands(cls, inputs: Inputs, targets: Array, starts: Index, bends: bool = False) -> Self:
+    def in_bands(
+        cls, inputs: Inputs, targets: Array, starts: Index, bends: bool = False, rough: bool = False
+    ) -> Self:
         values, runs = inputs.values, len(targets)
         lone = values[:, lone_columns(inputs.groups)]
         reach = np.ptp(lone, axis=0) / 2 * (1 + 1 / runs)
         frame = np.array([(lone.max(axis=0) + lone.min(axis=0)) / 2, np.where(reach, reach, 1)])
         kernel = Kernel(list(cls.TERMS), inputs.groups, frame)
-        tuner = Tuner(kernel, [*cls.TERMS.values(), cls.NOISE], cls.loss, cls.RICH)
+        *smooth, roughest = cls.TERMS.values()
+        tuner = Tuner(
+            kernel, [*smooth, ROUGH if rough else roughest, cls.NOISE], cls.loss, cls.RICH
+        )
         some = np.linspace(0, runs - 1, min(runs, MOST_RUNS_TO_TUNE)).round().astype(int)
-        bands, bending = [], _nothing()
+        bands, offsets, bending = [], [], _nothing()
         for band in _bands(starts, targets.shape[1]):
             part = targets[:, band]
             middle = (part.max() + part.min()) / 2 if bends else 0.0
@@ -92,6 +102,9 @@ class KernelRegressor:
                 part = bent_targets((part - middle) / size, extras[TARGET_BEND])[0]
                 bending, part = np.array([middle, size, part.mean()]), part - part.mean()
             factor = cholesky(kernel.matrix(values, settings, extras)[0])
+            shares = lapack.dpotrs(factor, np.ones(runs), lower=True)[0]
+            offsets.append(shares @ part / shares.sum())
+            part = part - offsets[-1]
             weights = lapack.dpotrs(factor, part, lower=True)[0]
             bands.append((settings, extras, factor, weights, np.vdot(weights, part) / runs))
         every_settings, every_extras, factors, every_weights, scales = zip(*bands, strict=True)
@@ -104,6 +117,7 @@ class KernelRegressor:
             scales=np.array(scales),
             extras=np.array(every_extras),
             starts=starts,
+            offsets=np.hstack(offsets),
             frame=frame,
             bending=bending,
         )
@@ -116,7 +130,7 @@ class KernelRegressor:
     def left_out(self) -> Array:
         """Of one band: each run's targets as the others predict them, at the same settings."""
         (factor,) = self.factors
-        precisions = np.sum(lapack.dtrtri(factor, lower=True)[0] ** 2, axis=0)
+        precisions = np.sum(of_differences(factor)[0] ** 2, axis=0)
         own = factor @ (factor.T @ self.weights)
         return self._straightened(own - self.weights / precisions[:, None])
 
@@ -142,6 +156,13 @@ class KernelRegressor:
             bands.append((scale * (prior - explained.T @ explained), noise))
         return bands
 
+    def _finds_noise(self, targets: Array) -> bool:
+        noise = self.scales[0] * np.exp(self.settings[0, -1]) * len(targets)
+        return bool(noise > NOISY * np.vdot(targets, targets))
+
+    def _misfit(self, targets: Array) -> float:
+        return self.loss(*of_differences(self.factors[0]), targets)[0]
+
     def _explained(self, band: int, cross: Array) -> Array:
         return solve_triangular(self.factors[band], cross.T, lower=True, check_finite=False)
 
@@ -154,6 +175,7 @@ class KernelRegressor:
             yield kernel.between(values, known, settings, extras)
 
     def _straightened(self, raw: Array) -> Array:
+        raw = raw + self.offsets
         if not len(self.bending):
             return raw
         middle, size, mean = self.bending

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
+from scipy.stats import multivariate_normal
 
 from foamcgm import FoamcgmError
 from foamcgm.numerics.sampling import space_filling
@@ -12,7 +13,7 @@ from foamcgm.plugins import load
 from foamcgm.rom.active import active_subspace, gradients_of
 from foamcgm.rom.arrays import fit_arrays
 from foamcgm.rom.kernel.covariance import Kernel
-from foamcgm.rom.kernel.tuning import Tuner
+from foamcgm.rom.kernel.tuning import Tuner, likelihood, of_differences
 from foamcgm.rom.kernels import Gpr, Rbf
 from foamcgm.rom.learning import Solutions, learn
 from foamcgm.rom.regressor import Inputs, arrays_of
@@ -173,6 +174,20 @@ def test_the_gradient_that_tunes_a_kernel_is_that_of_its_loss(kind):
     settings += rng.normal(0, 0.4, len(settings))
     slopes = approx_fprime(settings, lambda at: tuner.misfit(x, y, at, kind.RICH)[0], 1e-6)
     np.testing.assert_allclose(tuner.misfit(x, y, settings, kind.RICH)[1], slopes, atol=1e-4)
+
+
+def test_the_likelihood_is_that_of_the_differences_between_runs():
+    """Centred inputs and targets both add up to zero, which must not favour a straight line."""
+    rng = np.random.default_rng(0)
+    x, y = (part - part.mean(axis=0) for part in np.hsplit(rng.normal(size=(8, 13)), [12]))
+    steps, gaps = np.diff(np.eye(8), axis=0), []
+    for weight in (0.1, 1, 1e4):
+        matrix = weight * x @ x.T + np.eye(8)
+        covariance, differences = steps @ matrix @ steps.T, steps @ y[:, 0]
+        scale = differences @ np.linalg.solve(covariance, differences) / 7
+        expected = -multivariate_normal(cov=scale * covariance).logpdf(differences)
+        gaps.append(likelihood(*of_differences(np.linalg.cholesky(matrix)), y)[0] - expected)
+    assert np.ptp(gaps) < 1e-8
 
 
 def test_a_run_has_no_part_in_its_own_validation():

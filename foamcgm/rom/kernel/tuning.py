@@ -20,8 +20,8 @@ SMALLEST_NOISE = -27.0
 MOST_STEPS = 120
 LESSER_COLUMNS = 3  # a field tells that many times more than its modes' energies suggest
 
-# From the inverse of the matrix's Cholesky factor, its log determinant and the targets, to a loss
-# and its gradients by the matrix and by the targets.
+# From what `of_differences` gives and the targets, to a loss and its gradients by the matrix and by
+# the targets.
 Loss = Callable[[Array, float, Array], tuple[float, Array, Array]]
 
 
@@ -43,13 +43,24 @@ def leave_one_out(root: Array, determinant: float, targets: Array) -> tuple[floa
 def likelihood(root: Array, determinant: float, targets: Array) -> tuple[float, Array, Array]:
     """Minus the log marginal likelihood, with the kernel's overall scale at its best."""
     whitened = root @ targets  # through the whole inverse, rounding can make `fit` negative
-    weights, fit, runs = root.T @ whitened, float(np.sum(whitened**2)), len(targets)
-    by_targets = runs / fit * weights
+    weights, fit, freedom = root.T @ whitened, float(np.sum(whitened**2)), len(targets) - 1
+    by_targets = freedom / fit * weights
     return (
-        (runs * np.log(fit) + determinant) / 2,
+        (freedom * np.log(fit) + determinant) / 2,
         (root.T @ root - by_targets @ weights.T) / 2,
         by_targets,
     )
+
+
+def of_differences(factor: Array) -> tuple[Array, float]:
+    """From a Cholesky factor: a root of the inverse and the log determinant, for any mean.
+
+    The targets are centred, and a kernel must gain nothing by finding that they add up to zero.
+    """
+    root = lapack.dtrtri(factor, lower=True)[0]
+    ones = root.sum(axis=1)
+    determinant = 2 * np.log(factor.diagonal()).sum() + np.log(ones @ ones)
+    return root - np.outer(ones, ones @ root) / (ones @ ones), determinant
 
 
 def cholesky(matrix: Array) -> Array:
@@ -134,15 +145,12 @@ class Tuner:
         """The loss at the settings and extras, and its gradient by them."""
         settings, extras = together[: self._split], together[self._split :]
         matrix, pull_back = self._kernel.matrix(values, settings, extras)
-        factor = cholesky(matrix)
-        root, cost = lapack.dtrtri(factor, lower=True)[0], 0.0
+        cost = 0.0
         if bends_targets:
             targets, slopes, cost, by_cost = bent_targets(targets, extras[TARGET_BEND])
-        loss, by_matrix, by_targets = self._loss(
-            root, 2 * np.log(factor.diagonal()).sum(), targets - targets.mean(axis=0)
-        )
+        loss, by_matrix, by_targets = self._loss(*of_differences(cholesky(matrix)), targets)
         gradient = pull_back(by_matrix)
         if bends_targets:
-            by_bend = np.vdot(by_targets, slopes - slopes.mean()) + by_cost
+            by_bend = np.vdot(by_targets, slopes) + by_cost
             gradient[self._split + TARGET_BEND] = by_bend
         return loss + cost, gradient
