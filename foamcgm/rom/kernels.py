@@ -86,9 +86,8 @@ class KernelRegressor:
         frame = np.array([(lone.max(axis=0) + lone.min(axis=0)) / 2, np.where(reach, reach, 1)])
         kernel = Kernel(list(cls.TERMS), inputs.groups, frame)
         *smooth, roughest = cls.TERMS.values()
-        tuner = Tuner(
-            kernel, [*smooth, ROUGH if rough else roughest, cls.NOISE], cls.loss, cls.RICH
-        )
+        first_guess = [*smooth, ROUGH if rough else roughest, cls.NOISE]
+        tuner = Tuner(kernel, first_guess, cls.loss, cls.RICH)
         some = np.linspace(0, runs - 1, min(runs, MOST_RUNS_TO_TUNE)).round().astype(int)
         bands, offsets, bending = [], [], _nothing()
         for band in _bands(starts, targets.shape[1]):
