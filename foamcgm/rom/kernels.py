@@ -21,6 +21,7 @@ ONE_BAND = np.zeros(1, dtype=np.int64)
 ROUGH = 1.0  # the logarithm of the last term's weight, in a second search
 SHARP_BEND = 1.0
 ON_A_PLATEAU, FLAT = 1 / 3, 0.05  # of the runs; of the range, from either end
+FEW_LEVELS, SAME_LEVEL = 0.6, 0.05  # of the runs; of the mean gap between them
 NOISY = 1e-3  # of the targets' variance
 MOST_RUNS_TO_TUNE = 300  # more hardly move the optimum
 
@@ -87,7 +88,7 @@ class KernelRegressor:
         kernel = Kernel(list(cls.TERMS), inputs.groups, frame)
         *smooth, roughest = cls.TERMS.values()
         first_guess = [*smooth, ROUGH if rough else roughest, cls.NOISE]
-        tuner = Tuner(kernel, first_guess, cls.loss, cls.RICH)
+        tuner = Tuner(kernel, first_guess, cls.loss, cls.RICH, _stepped(lone))
         some = np.linspace(0, runs - 1, min(runs, MOST_RUNS_TO_TUNE)).round().astype(int)
         bands, offsets, bending = [], [], _nothing()
         for band in _bands(starts, targets.shape[1]):
@@ -197,6 +198,13 @@ class Gpr(KernelRegressor):
     TERMS: ClassVar = {linear: -0.5, quadratic: -3.0, gaussian: -1.5, matern: -4.0}
     NOISE = -8.0
     RICH = True
+
+
+def _stepped(columns: Array) -> list[int]:
+    """Those whose values repeat, as on a grid: any function that meets the levels would fit."""
+    gaps = np.diff(np.sort(columns, axis=0), axis=0)
+    levels = 1 + np.sum(gaps > SAME_LEVEL * gaps.mean(axis=0), axis=0)
+    return [place for place, count in enumerate(levels) if count < FEW_LEVELS * len(columns)]
 
 
 def _has_plateau(target: Array) -> bool:

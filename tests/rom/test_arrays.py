@@ -118,6 +118,15 @@ def test_an_overfitted_kernel_does_not_oust_the_logarithm_of_a_product():
     assert error_of(fit_arrays(x[:40], y[:40]), x[40:], y[40:]) < 0.01
 
 
+@pytest.mark.parametrize(("levels", "most"), [(4, 0.1), (5, 0.02)])
+def test_runs_on_a_grid_give_a_smooth_function_between_its_levels(levels, most):
+    def function(x):
+        return np.sin(5 * x[:, 0]) + np.cos(4 * x[:, 1])
+
+    grid = np.indices((levels, levels)).reshape(2, -1).T / (levels - 1)
+    assert error_of(fit_arrays(grid, function(grid)), UNIT, function(UNIT)) < most
+
+
 def test_where_the_mean_is_predicted_the_interval_is_the_spread():
     y = np.sin(60 * UNIT[:, 0]) * np.cos(45 * UNIT[:, 1])
     fitted = fit_arrays(UNIT[:20], y[:20])

@@ -16,7 +16,7 @@ WIDTH, SHAPE_WIDTH, TARGET_BEND_WIDTH = 4.0, 1.5, 0.7
 # until the runs ask for it, and then as far as they ask.
 DEPARTURE, BEND, FREEDOM = 1.0, 0.45, 3.0
 ADDITIVE = -3.0  # the weight that the additive part starts from
-SMALLEST_NOISE = -27.0
+SMALLEST_NOISE, OFF = -27.0, -60.0
 MOST_STEPS = 120
 LESSER_COLUMNS = 3  # a field tells that many times more than its modes' energies suggest
 
@@ -76,8 +76,18 @@ def cholesky(matrix: Array) -> Array:
 class Tuner:
     """Its variables are the shared settings, and then each group's departures from them."""
 
-    def __init__(self, kernel: Kernel, starts: Sequence[float], loss: Loss, rich: bool) -> None:
-        """`starts` are of the terms' weights and of the noise. A rich kernel has extras."""
+    def __init__(
+        self,
+        kernel: Kernel,
+        starts: Sequence[float],
+        loss: Loss,
+        rich: bool,
+        stepped: Sequence[int] = (),
+    ) -> None:
+        """`starts` are of the terms' weights and of the noise. A rich kernel has extras.
+
+        The lone inputs at the places `stepped` get no bend, and no function of their own.
+        """
         self._kernel, self._loss = kernel, loss
         groups, lone = int(kernel.groups.max(initial=-1)) + 1, len(kernel.lone) if rich else 0
         self._split = split = groups + len(starts)
@@ -89,6 +99,9 @@ class Tuner:
         own = []
         if rich:
             bends, amplitudes = extras[OF_INPUTS : OF_INPUTS + lone], extras[OF_INPUTS + lone :]
+            if stepped:
+                shared.append((amplitudes[list(stepped)].sum(axis=0), OFF, WIDTH, OFF, OFF))
+                bends[list(stepped)] = amplitudes[list(stepped)] = 0
             stretches[kernel.groups[kernel.lone]] += amplitudes
             quadratic = shared[1]
             shared[1] = (quadratic[0] + extras[RADIAL], *quadratic[1:])
