@@ -8,6 +8,7 @@ import numpy as np
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.pod import Snapshots
 from foamcgm.rom.decomposition import Decomposition
+from foamcgm.rom.gaps import squared_error
 from foamcgm.rom.regressor import Inputs, Methods
 from foamcgm.rom.surrogate import UNBOUNDED, Allocate, Surrogate, surrogate_of
 from foamcgm.rom.transport.cloud import Cloud
@@ -51,6 +52,7 @@ def fit_field(inputs: Inputs, snapshots: Snapshots, methods: Methods, how: Field
             whole = decomposition.solutions.whole
             missed = (learnt.left_out.coefficients - decomposition.solutions.coefficients)[:, 0]
             own = np.vecdot(missed if whole is None else missed @ whole, missed)
+            own += squared_error(learnt.gaps, whole)
             both = {plain.score.method: own, TRANSPORT: MARGIN**2 * errors}
             best = best_of(both, folds_of(inputs.values), learnt.judged)[0]
             wins = best == TRANSPORT and moved.score.error < plain.score.error

@@ -13,6 +13,7 @@ from foamcgm.rom.kernel.terms import Term, gaussian, inverse_multiquadric, linea
 from foamcgm.rom.kernel.tuning import Tuner, cholesky, leave_one_out, likelihood, of_differences
 from foamcgm.rom.kernel.warps import bent_targets, straightened
 from foamcgm.rom.regressor import Inputs, Traits
+from foamcgm.rom.repeats import factors_of
 
 # Leading modes are smoother than later ones, and stand clearer of noise. They are tuned apart if
 # there is any noise, or if the runs are enough: few would take a moving front's ripples for noise.
@@ -21,7 +22,7 @@ ONE_BAND = np.zeros(1, dtype=np.int64)
 ROUGH = 1.0  # the logarithm of the last term's weight, in a second search
 SHARP_BEND = 1.0
 ON_A_PLATEAU, FLAT = 1 / 3, 0.05  # of the runs; of the range, from either end
-FEW_LEVELS, SAME_LEVEL = 0.6, 0.05  # of the runs; of the mean gap between them
+DITHER = 3e-3  # of the targets
 NOISY = 1e-3  # of the targets' variance
 MOST_RUNS_TO_TUNE = 300  # more hardly move the optimum
 
@@ -88,7 +89,12 @@ class KernelRegressor:
         kernel = Kernel(list(cls.TERMS), inputs.groups, frame)
         *smooth, roughest = cls.TERMS.values()
         first_guess = [*smooth, ROUGH if rough else roughest, cls.NOISE]
-        tuner = Tuner(kernel, first_guess, cls.loss, cls.RICH, _stepped(lone))
+        factors = factors_of(inputs)
+        stepped = np.isin(kernel.lone, [column for one in factors for column in one.columns])
+        tuner = Tuner(kernel, first_guess, cls.loss, cls.RICH, np.flatnonzero(stepped).tolist())
+        # Shapes that are each run at several speeds can obey a law in the speed exactly, and the
+        # likelihood would give up all else to fit that to the last digit.
+        dither = DITHER * any(len(factor.columns) > 1 for factor in factors)
         some = np.linspace(0, runs - 1, min(runs, MOST_RUNS_TO_TUNE)).round().astype(int)
         bands, offsets, bending = [], [], _nothing()
         for band in _bands(starts, targets.shape[1]):
@@ -97,7 +103,9 @@ class KernelRegressor:
             size = np.abs(part - middle).max()
             settings, extras = tuner.untuned
             if part[some].any():
-                settings, extras = tuner.tune(values[some], (part[some] - middle) / size, bends)
+                own = (part[some] - middle) / size
+                own += dither * own.std() * np.random.default_rng(0).normal(size=own.shape)
+                settings, extras = tuner.tune(values[some], own.clip(-1, 1), bends)
             if bends:
                 part = bent_targets((part - middle) / size, extras[TARGET_BEND])[0]
                 bending, part = np.array([middle, size, part.mean()]), part - part.mean()
@@ -107,13 +115,13 @@ class KernelRegressor:
             part = part - offsets[-1]
             weights = lapack.dpotrs(factor, part, lower=True)[0]
             bands.append((settings, extras, factor, weights, np.vdot(weights, part) / runs))
-        every_settings, every_extras, factors, every_weights, scales = zip(*bands, strict=True)
+        every_settings, every_extras, roots, every_weights, scales = zip(*bands, strict=True)
         return cls(
             values=values,
             groups=inputs.groups,
             settings=np.array(every_settings),
             weights=np.hstack(every_weights),
-            factors=np.array(factors),
+            factors=np.array(roots),
             scales=np.array(scales),
             extras=np.array(every_extras),
             starts=starts,
@@ -198,13 +206,6 @@ class Gpr(KernelRegressor):
     TERMS: ClassVar = {linear: -0.5, quadratic: -3.0, gaussian: -1.5, matern: -4.0}
     NOISE = -8.0
     RICH = True
-
-
-def _stepped(columns: Array) -> list[int]:
-    """Those whose values repeat, as on a grid: any function that meets the levels would fit."""
-    gaps = np.diff(np.sort(columns, axis=0), axis=0)
-    levels = 1 + np.sum(gaps > SAME_LEVEL * gaps.mean(axis=0), axis=0)
-    return [place for place, count in enumerate(levels) if count < FEW_LEVELS * len(columns)]
 
 
 def _has_plateau(target: Array) -> bool:

@@ -1,22 +1,23 @@
 """Chooses a regressor by cross-validation, fits it, and says how good it is."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array, Mask
+from foamcgm.rom.gaps import Gap, gaps_of, squared_error
 from foamcgm.rom.kernels import Gpr
-from foamcgm.rom.regressor import Inputs, Methods, naming, nothing_finite, traits_of
+from foamcgm.rom.regressor import FEWEST_DESIGNS, Inputs, Methods, naming, nothing_finite, traits_of
 from foamcgm.rom.response import Response
 from foamcgm.rom.score import USELESS, Score
 from foamcgm.rom.validation import (
-    FEWEST_DESIGNS,
     CrossValidation,
     LeftOut,
     best_of,
+    mean_square,
     squares,
 )
 
@@ -51,6 +52,7 @@ class Learnt:
     judged: Mask  # the runs that the score is of
     expected: Array  # (runs,): the length of each error, as the others would have had it
     nearer: float  # the squared error of a new design, over that of a run left out
+    gaps: Sequence[Gap]
 
 
 def learn(
@@ -62,13 +64,13 @@ def learn(
         raise FoamcgmError(
             f"a surrogate needs runs of at least {FEWEST_DESIGNS} different designs."
         )
-    checks = _compared(validation, methods, rank)
+    checks, every_gaps = _compared(validation, methods, rank)
     compared = _judged(validation, np.all([np.isfinite(c.errors) for c in checks.values()], axis=0))
-    errors = {name: check.errors for name, check in checks.items()}
+    errors = {name: one.errors + squared_error(every_gaps[name]) for name, one in checks.items()}
     method, unflattered = best_of(errors, validation.folds, compared)
-    check, spreads = checks[method], validation.of_the_mean.errors
+    check, gaps, spreads = checks[method], every_gaps[method], validation.of_the_mean.errors
     judged = _judged(validation, np.isfinite(check.errors))
-    flattery = max(_over(unflattered[compared].sum(), check.errors[compared].sum()), 1.0)
+    flattery = max(_over(unflattered[compared].sum(), errors[method][compared].sum()), 1.0)
     with naming(method):
         response = Response.fit(inputs, truth[..., : check.rank], methods[method])
     response, expected = _calibrated(response, validation, check, judged)
@@ -79,11 +81,12 @@ def learn(
     spread, chance = spreads[judged].mean(), _chance(validation, judged)
     learnable = max(1 - math.sqrt(_over(left_out, spread)) / chance, 0)
     nearer = min(_over(between, left_out), 1.0) ** learnable
-    score = _scored(solutions, validation, check, judged, flattery * nearer)
+    at_levels = _scored(solutions, validation, check, judged, flattery * nearer)
+    score = _scored(solutions, validation, check, judged, flattery * nearer, gaps)
     # Each as the chosen one's error times how much worse it did on the same runs.
     lengths = {name: np.sqrt(own[compared]).sum() for name, own in errors.items()}
     tried = {name: score.error * _over(own, lengths[method]) for name, own in lengths.items()}
-    least = min([score.error, *score.regions.values()])
+    least = min([at_levels.error, *at_levels.regions.values()])
     # Few runs may just resolve a curve, which they do not with one left out. Only a Gaussian
     # process can tell: other regressors know their uncertainty up to a factor.
     own = validation.usual(response) if isinstance(response.regressor, Gpr) else math.inf
@@ -93,26 +96,34 @@ def learn(
         expected = np.full(len(truth), math.sqrt(spread))
         nothing = 0 * response.patterns
         response = replace(response, patterns=nothing, levels=np.zeros(1), floor=expected[:1])
-        score = _scored(solutions, validation, check, judged, 1.0)
+        gaps = []
+        score = at_levels = _scored(solutions, validation, check, judged, 1.0)
+    if gaps:
+        response = replace(
+            response,
+            factor_levels=np.vstack([gap.levels for gap in gaps]),
+            factor_heights=np.hstack([gap.heights for gap in gaps]),
+        )
     if check.rank is None:
         share, fitted = traits_of(methods[method]).truncation, response.predict(inputs.values)
-        response = response.truncated(_rank(solutions, fitted[:, 0], score, share))
+        response = response.truncated(_rank(solutions, fitted[:, 0], at_levels, share))
     score = replace(score, method=method, rank=response.mean.shape[1], tried=tried, chance=chance)
-    return Learnt(response, score, check, judged, expected, nearer)
+    return Learnt(response, score, check, judged, expected, nearer, gaps)
 
 
 def _compared(
     validation: CrossValidation, methods: Methods, rank: int | None
-) -> dict[str, LeftOut]:
-    checks = {}
+) -> tuple[dict[str, LeftOut], dict[str, list[Gap]]]:
+    checks, every_gaps = {}, {}
     for name, kind in methods.items():
         if folds := validation.folds_for(kind):
             if len(methods) > 1 and (stand_in := traits_of(kind).stand_in):
                 kind = stand_in()
             with naming(name):
                 check = validation.leave_out(kind, folds, rank or validation.rank_for(kind))
-            if np.isfinite(check.errors[np.concatenate(folds)]).all():
-                checks[name] = check
+                gaps = gaps_of(validation, kind, check)
+            if np.isfinite(check.errors[np.concatenate(folds)].sum() + squared_error(gaps)):
+                checks[name], every_gaps[name] = check, gaps
         elif len(methods) == 1:
             raise FoamcgmError(
                 f"{name} is judged on runs that others enclose, and there is none. Run a design "
@@ -120,7 +131,7 @@ def _compared(
             )
     if not checks:
         raise nothing_finite(methods)
-    return checks
+    return checks, every_gaps
 
 
 def _judged(validation: CrossValidation, reached: Mask) -> Mask:
@@ -157,7 +168,12 @@ def _calibrated(
 
 
 def _scored(
-    solutions: Solutions, validation: CrossValidation, check: LeftOut, judged: Mask, factor: float
+    solutions: Solutions,
+    validation: CrossValidation,
+    check: LeftOut,
+    judged: Mask,
+    factor: float,
+    gaps: Sequence[Gap] = (),
 ) -> Score:
     """`factor` takes the squared errors of the runs left out to those of new designs."""
     missed, spread = (
@@ -168,17 +184,14 @@ def _scored(
 
     def within(metric: Array | None) -> tuple[float, float]:
         """The mean squared error and spread."""
-        error, size = (
-            np.vdot(part if metric is None else part @ metric, part) / part[..., 0].size
-            for part in (missed, spread)
-        )
-        error, size = max(error, 0), max(size, 0)  # rounding, where a region hardly varies
+        error, size = mean_square(missed, metric), mean_square(spread, metric)
         outside = lost * _over(size, squares(spread).mean())
-        return factor * (error + outside), size + outside
+        return factor * (error + outside) + squared_error(gaps, metric), size + outside
 
     squared, variance = within(solutions.whole)
     error = math.sqrt(squared / variance) if variance > 0 else 0.0
-    share = min(_over(validation.floors(check.rank)[judged].mean(), total), 1.0)
+    floor = validation.floors(check.rank)[judged].mean()
+    share = min(_over(factor * floor, factor * total + squared_error(gaps)), 1.0)
     return Score(
         "",
         0,

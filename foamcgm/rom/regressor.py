@@ -12,6 +12,7 @@ from foamcgm.errors import FoamcgmError, listed
 from foamcgm.numerics.arrays import Array, Index, Mask
 
 MOST_FOLDS = 10
+FEWEST_DESIGNS = 3
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,13 @@ class Inputs:
     def of(cls, values: Array) -> Self:
         """Each column a group of its own, in any units."""
         return cls(np.asarray(values, dtype=float), np.arange(values.shape[1]), raw=True)
+
+    @property
+    def drawn(self) -> Mask:
+        """The typical runs; all, if those are too few to judge by."""
+        if self.typical is not None and self.typical.sum() >= FEWEST_DESIGNS:
+            return self.typical
+        return np.ones(len(self.values), dtype=bool)
 
     def take(self, runs: Index) -> Self:
         typical = None if self.typical is None else self.typical[runs]

@@ -8,6 +8,8 @@ import numpy as np
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.pod import gram_spectrum
 from foamcgm.rom.regressor import Inputs, Regressor, traits_of
+from foamcgm.rom.remoteness import error_off_levels
+from foamcgm.rom.repeats import without_copies
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,10 +24,15 @@ class Response:
     levels: Array = field(default_factory=lambda: np.ones(1))
     judged: Array = field(default_factory=lambda: np.empty(0))
     floor: Array = field(default_factory=lambda: np.zeros(1))  # the error at a run that was learnt
+    # Of the inputs that take only a few values; see `error_off_levels`.
+    factor_levels: Array = field(default_factory=lambda: np.empty(0))
+    factor_heights: Array = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def fit(cls, inputs: Inputs, coefficients: Array, kind: type[Regressor]) -> Self:
         """Coefficients are (runs, times, rank)."""
+        runs = without_copies(inputs.values, coefficients.reshape(len(coefficients), -1))
+        inputs, coefficients = inputs.take(runs), coefficients[runs]
         mean = coefficients.mean(axis=0)
         flat = (coefficients - mean).reshape(len(coefficients), -1)
         if np.linalg.norm(flat) <= 1e-12 * np.linalg.norm(coefficients):
@@ -58,7 +65,10 @@ class Response:
         if len(self.levels) > 1:
             nearness = 1 / (np.sum((self.judged - values[:, None]) ** 2, axis=2) + 1e-12) ** 2
             level = nearness @ self.levels / nearness.sum(axis=1)
-        return np.hypot(level * self.uncertainty(values), self.floor[0])
+        error = np.hypot(level * self.uncertainty(values), self.floor[0])
+        if not len(self.factor_levels):
+            return error
+        return np.hypot(error, error_off_levels(self.factor_levels, self.factor_heights, values))
 
     def truncated(self, rank: int) -> Self:
         if not len(self.patterns):

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from foamcgm.numerics.arrays import Array, Mask
+from foamcgm.rom.repeats import designs_of
 
 FIRMNESS = 1e5  # of reproducing the design, against preferring near runs
 NEGLIGIBLE = 1e-6
@@ -36,7 +37,8 @@ def simplex_weights(values: Array, point: Array) -> tuple[Array, bool]:
 
 def enclosed(values: Array) -> Mask:
     """Which runs lie in the hull of the other designs: leaving one out is then interpolation."""
-    others = (values[np.linalg.norm(values - point, axis=1) > 1e-9] for point in values)
+    designs = designs_of(values)
+    others = (values[designs != design] for design in designs)
     return np.array(
         [
             len(rest) > 0 and simplex_weights(rest, point)[1]

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.pod import Snapshots, gram_spectrum, mean_and_combinations, root_mean_square
 from foamcgm.rom.decomposition import Decomposition
+from foamcgm.rom.gaps import squared_error
 from foamcgm.rom.learning import Learnt, learn
 from foamcgm.rom.regressor import Inputs, Methods, Regressor
 from foamcgm.rom.response import Response
@@ -115,12 +116,29 @@ def surrogate_of(
         mean=mean,
         modes=modes,
         response=learnt.response,
-        deviation=_calibrated_deviation(decomposition, learnt),
+        deviation=_deviation(decomposition, learnt),
         singular_values=decomposition.singular_values,
         score=score,
         validated=mean + left_out @ modes if is_scalar else np.empty(0),
     )
     return surrogate, learnt
+
+
+def _deviation(decomposition: Decomposition, learnt: Learnt) -> Array:
+    """Wide enough at each value for the errors both at the factors' levels and off them."""
+    deviation = _calibrated_deviation(decomposition, learnt)
+    if not (total := squared_error(learnt.gaps)):
+        return deviation
+    misses = np.vstack([gap.misses / np.sqrt(total * len(gap.misses)) for gap in learnt.gaps])
+    return np.maximum(deviation, _size_at_values(decomposition, misses) * np.sqrt(len(misses)))
+
+
+def _size_at_values(decomposition: Decomposition, residuals: Array) -> Array:
+    """The root mean square (values,) of snapshots given as (runs, times, modes)."""
+    flat = residuals.reshape(-1, residuals.shape[2])
+    strengths, directions = gram_spectrum(flat.T @ flat)
+    same_sizes = (directions * strengths).T * np.sqrt(len(strengths) / len(flat))
+    return root_mean_square(decomposition.rows, same_sizes @ decomposition.to_modes)
 
 
 def _calibrated_deviation(decomposition: Decomposition, learnt: Learnt) -> Array:
@@ -131,10 +149,7 @@ def _calibrated_deviation(decomposition: Decomposition, learnt: Learnt) -> Array
         return np.zeros(len(rows[0]))
     residuals /= learnt.expected[judged, None, None]
     runs, times, modes = residuals.shape
-    flat = residuals.reshape(-1, modes)
-    strengths, directions = gram_spectrum(flat.T @ flat)
-    same_sizes = (directions * strengths).T * np.sqrt(len(strengths) / len(flat))
-    deviation = root_mean_square(rows, same_sizes @ decomposition.to_modes)
+    deviation = _size_at_values(decomposition, residuals)
     stride = max(1, len(deviation) // CALIBRATION_VALUES)
     some = residuals[:, :: max(1, times // CALIBRATION_TIMES)].reshape(-1, modes)
     errors = mean_and_combinations([row[::stride] for row in rows], some @ decomposition.to_modes)[

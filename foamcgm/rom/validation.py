@@ -10,11 +10,11 @@ from foamcgm.numerics.arrays import Array, Index, Mask, mask_of
 from foamcgm.numerics.pod import gram_spectrum
 from foamcgm.rom import population
 from foamcgm.rom.regressor import MOST_FOLDS, Inputs, Regressor, traits_of
+from foamcgm.rom.repeats import Factor, designs_of, factors_of, firsts
 from foamcgm.rom.response import Response
 from foamcgm.rom.simplex import enclosed, simplex_weights
 from foamcgm.rom.spline import Spline
 
-FEWEST_DESIGNS = 3
 MOST_RANK = 500
 MOST_NETWORK_FOLDS = 3
 MANY_RUNS, FOLDS_OF_MANY = 250, 5
@@ -31,10 +31,14 @@ class LeftOut:
     usual: float = 0.0  # the median over the folds of their uncertainty at new designs
 
 
-def folds_of(values: Array, most: int = MOST_FOLDS) -> list[Index]:
+def most_folds(runs: int, kind: type[Regressor] | None = None) -> int:
+    most = traits_of(kind).folds if kind else MOST_FOLDS
+    return min(most, FOLDS_OF_MANY) if runs > MANY_RUNS else most
+
+
+def folds_of(values: Array, kind: type[Regressor] | None = None) -> list[Index]:
     """Repeats of one design stay together, or each would predict the other. Neighbours part."""
-    design = np.unique(values.round(10), axis=0, return_inverse=True)[1].ravel()
-    fold = design % min(most, FOLDS_OF_MANY if len(values) > MANY_RUNS else most)
+    fold = designs_of(values) % most_folds(len(values), kind)
     return [np.flatnonzero(fold == index) for index in range(fold.max() + 1)]
 
 
@@ -71,9 +75,12 @@ class CrossValidation:
     @cached_property
     def designs(self) -> Array:
         """The inputs of new ones, like the runs that were drawn over the whole space."""
-        values, typical = self.inputs.values, self.inputs.typical
-        is_enough = typical is not None and typical.sum() >= FEWEST_DESIGNS
-        return population.like(values[typical] if is_enough else values)
+        drawn = self.inputs.values[self.inputs.drawn]
+        return population.like(drawn[firsts(designs_of(drawn))])
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        return factors_of(self.inputs)
 
     def usual(self, response: Response) -> float:
         return float(np.sqrt(np.mean(response.uncertainty(self.designs) ** 2)))
@@ -106,10 +113,11 @@ class CrossValidation:
         that each is still predicted from the same neighbours as if it alone were left out."""
         values, traits = self.inputs.values, traits_of(kind)
         if not (traits.interpolates_only and self.coefficients.shape[1] > 1):
-            return folds_of(values, traits.folds)
+            return folds_of(values, kind)
         folds: list[tuple[set[int], set[int]]] = [(set(), set()) for _ in range(MOST_NETWORK_FOLDS)]
+        designs = designs_of(values)
         for run in (run for run in np.lexsort(values.T).tolist() if self.enclosed[run]):
-            is_twin = np.linalg.norm(values - values[run], axis=1) <= 1e-9
+            is_twin = designs == designs[run]
             others = np.flatnonzero(~is_twin)
             needs = set(others[simplex_weights(values[others], values[run])[0] > 0].tolist())
             for held, needed in folds:
@@ -119,7 +127,7 @@ class CrossValidation:
                     break
         return [np.array(sorted(held)) for held, _ in folds if held]
 
-    def leave_out(self, kind: type[Regressor], folds: list[Index], rank: int | None) -> LeftOut:
+    def leave_out(self, kind: type[Regressor], folds: Sequence[Index], rank: int | None) -> LeftOut:
         """Without a rank, with all that the kept runs span."""
         truth, values = self.coefficients, self.inputs.values
         predicted, uncertainties = np.full_like(truth, np.nan), np.full(len(truth), np.nan)
@@ -163,6 +171,13 @@ class CrossValidation:
 def squares(differences: Array) -> Array:
     """(runs, times, modes) -> (runs,): the mean squared length over the times."""
     return np.einsum("rtm,rtm->r", differences, differences) / differences.shape[1]
+
+
+def mean_square(differences: Array, metric: Array | None = None) -> float:
+    """Of the lengths of (runs, times, modes), in a quadratic form (modes, modes) if given."""
+    total = np.vdot(differences if metric is None else differences @ metric, differences)
+    # Rounding can make it negative, where a region hardly varies.
+    return max(float(total), 0) / differences[..., 0].size
 
 
 def rank_within(coefficients: Array, allowed: float) -> int:

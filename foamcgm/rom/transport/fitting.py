@@ -9,6 +9,7 @@ import numpy as np
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.pod import Snapshots, gram_spectrum
 from foamcgm.rom.decomposition import Decomposition
+from foamcgm.rom.gaps import squared_error
 from foamcgm.rom.kernels import Gpr
 from foamcgm.rom.learning import Learnt
 from foamcgm.rom.regressor import Inputs
@@ -82,28 +83,33 @@ class Transporter:
         plain: Learnt,
     ) -> tuple[Transported, Array]:
         motion, mean, runs = surrogate.motion, surrogate.mean_of_runs, len(self._fields)
+
+        def carried(run: int, error: float, of_motion: float) -> tuple[Array, Array]:
+            return surrogate.frame.carried(
+                surrogate.expand(learnt.left_out.coefficients[run]),
+                error * surrogate.deviation,
+                motion.expand(moved.left_out.coefficients[run]),
+                float(np.linalg.norm(of_motion * motion.deviation)),
+            )
+
+        gaps = [math.sqrt(squared_error(one.gaps)) for one in (learnt, moved)]
         sums, ratios = [], []
         for run, field in enumerate(self._fields):
-            predicted, deviation = surrogate.frame.carried(
-                surrogate.expand(learnt.left_out.coefficients[run]),
-                learnt.expected[run] * surrogate.deviation,
-                motion.expand(moved.left_out.coefficients[run]),
-                float(np.linalg.norm(moved.expected[run] * motion.deviation)),
-            )
+            predicted, deviation = carried(run, learnt.expected[run], moved.expected[run])
+            off_levels = carried(run, *gaps)[1] if any(gaps) else 0 * deviation
             misses = np.abs(np.clip(predicted, *surrogate.bounds) - field.ravel())
             floor = surrogate.predict(self._inputs.values[[run]])[0] - field.ravel()
             spread = (field.ravel() - mean) * runs / (runs - 1)
-            sums.append(
-                [[w @ part**2 for w in weights.values()] for part in (misses, floor, spread)]
-            )
+            parts = misses, floor, spread, off_levels
+            sums.append([[w @ part**2 for w in weights.values()] for part in parts])
             matters = np.maximum(deviation, misses) > 1e-3 * misses.max()
             ratios.append(
                 (misses[matters] / (deviation[matters] + 1e-300))[:: 1 + len(mean) // 4000]
             )
-        errors, floors, spreads = np.array(sums)[plain.judged].mean(axis=0)
+        errors, floors, spreads, unseen = np.array(sums)[plain.judged].mean(axis=0)
         floors = np.minimum(floors, errors)
         # What sampling loses stays, however near the runs are.
-        expected = floors + max(learnt.nearer, moved.nearer) * (errors - floors)
+        expected = floors + max(learnt.nearer, moved.nearer) * (errors - floors) + unseen
         error, *of_regions = np.sqrt(expected / np.where(spreads > 0, spreads, np.inf)).tolist()
         share = math.sqrt(floors[0] / expected[0]) if expected[0] else 0.0
         score = replace(
@@ -118,7 +124,7 @@ class Transporter:
         )
         widening = np.quantile(np.concatenate([*ratios, [0]]), [COVERAGE]) / COVERAGE_WIDTH
         frame = replace(surrogate.frame, widening=np.clip(widening, 0.1, 10))
-        return replace(surrogate, frame=frame, score=score), np.array(sums)[:, 0, 0]
+        return replace(surrogate, frame=frame, score=score), np.array(sums)[:, 0, 0] + unseen[0]
 
 
 def _reaching(cloud: Cloud, warps: Warps, moves: Array) -> Array:

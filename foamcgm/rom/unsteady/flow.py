@@ -9,10 +9,10 @@ import numpy as np
 from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array, Index
 from foamcgm.rom.cycles import MOST_APERIODIC
+from foamcgm.rom.regressor import FEWEST_DESIGNS
 from foamcgm.rom.simplex import simplex_weights
 from foamcgm.rom.surrogate import Basis, Surrogate
 from foamcgm.rom.unsteady.alignment import Alignment, Clock
-from foamcgm.rom.validation import FEWEST_DESIGNS
 
 NO_CLOCK = Clock(0.0, 0.0)
 LOST = 0.25  # cycles: a slip that is as bad as any phase at all

@@ -12,12 +12,12 @@ from foamcgm.numerics.pod import Pod, leading_pod
 from foamcgm.rom.cycles import PERIODIC, Periodicity
 from foamcgm.rom.decomposition import Decomposition
 from foamcgm.rom.kernels import Gpr, Rbf
-from foamcgm.rom.regressor import Inputs, Methods
+from foamcgm.rom.regressor import FEWEST_DESIGNS, Inputs, Methods
 from foamcgm.rom.spline import Spline
 from foamcgm.rom.surrogate import Basis, fit_surrogate, surrogate_of
 from foamcgm.rom.unsteady.alignment import Alignment, Clock, clocks_of, regimes_of
 from foamcgm.rom.unsteady.flow import NO_CLOCK, Flow, Forecast, History, Regime
-from foamcgm.rom.validation import FEWEST_DESIGNS, MOST_RANK, LeftOut, folds_of
+from foamcgm.rom.validation import MOST_RANK, LeftOut, folds_of
 
 # More modes are found than are kept, so that the projection floor of a run left out is a true one.
 SPARE_MODES = 1.5

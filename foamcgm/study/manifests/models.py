@@ -141,4 +141,5 @@ class SurrogateManifest(ModelManifest):
     outputs: dict[str, OutputRecord]
     unsteady: FlowRecord | None = None
     beyond: list[str] = field(default_factory=list)  # test runs that `predict` would refuse
+    two_valued: list[str] = field(default_factory=list)  # parameters with no run between
     layout: int = LAYOUT  # of its arrays; see surrogates/earlier_files.py

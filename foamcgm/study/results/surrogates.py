@@ -27,6 +27,7 @@ class Fitted(Result):
     doubts: Doubts = field(default_factory=Doubts)
     apart: dict[str, list[str]] = field(default_factory=dict)  # the runs left out of each field
     beyond: list[str] = field(default_factory=list)  # test runs outside the training runs
+    two_valued: list[str] = field(default_factory=list)  # parameters with no run between
 
     def __getitem__(self, name: str) -> Quantity:
         return {quantity.name: quantity for quantity in self.quantities}[name]
@@ -48,6 +49,11 @@ class Fitted(Result):
             yield from regime.blocks()
         if self.scores:
             yield from score_blocks(self.scores)
+        if self.two_valued:
+            yield Text(
+                f"The runs have only two values of {listed(self.two_valued)}, so the error between "
+                "them is a guess. Run a value in between."
+            )
         if self.beyond:
             yield Text(f"Tested too, though outside the training runs: {listed(self.beyond)}.")
         yield from self.doubts.blocks()

@@ -100,7 +100,16 @@ def _fit_into(
         fields=fields,
         outputs=outputs,
         unsteady=flow,
+        two_valued=_two_valued(data),
     )
+
+
+def _two_valued(data: TrainingData) -> list[str]:
+    values: dict[str, set[float]] = {}
+    for designs in data.designs:
+        for name, column in designs.parameters.items():
+            values.setdefault(name, set()).update(column)
+    return [name for name, own in values.items() if len(own) == 2]
 
 
 def _worst(regimes: Sequence[dict[str, Record]]) -> dict[str, Record]:

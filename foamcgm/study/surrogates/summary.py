@@ -23,6 +23,7 @@ def fitted(folder: Path, manifest: SurrogateManifest) -> Fitted:
         manifest.doubts,
         {name: field.left_out for name, field in manifest.fields.items() if field.left_out},
         manifest.beyond,
+        manifest.two_valued,
     )
 
 
