@@ -18,7 +18,7 @@ from foamcgm.study.results import Result
 @click.option(
     "--method",
     metavar="NAME",
-    help="auto, gpr, transport, rbf, nn, active, spline, phased, mnvae or a plug-in.",
+    help="auto, gpr, transport, rbf, nn, active, spline, linear, phased, mnvae or a plug-in.",
 )
 @click.option("--rank", type=int, help="POD modes. By default, all that matter beside the error.")
 @click.option(

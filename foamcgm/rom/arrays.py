@@ -12,6 +12,7 @@ from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array
 from foamcgm.rom.active import ActiveSubspace, subspace_of_runs
 from foamcgm.rom.fitting import FieldFit, fit_field
+from foamcgm.rom.layout.scatter import is_patterned
 from foamcgm.rom.methods import AUTO, methods_for
 from foamcgm.rom.regressor import Inputs, Problem
 from foamcgm.rom.score import Score
@@ -123,7 +124,13 @@ def fit_arrays(
         cloud=(lambda: cloud_of(np.asarray(where))) if may_move else None,
         insists=method == TRANSPORT,
     )
-    problem = Problem(runs=len(inputs), columns=inputs.shape[1], unsteady=False, trajectories=False)
+    problem = Problem(
+        runs=len(inputs),
+        columns=inputs.shape[1],
+        unsteady=False,
+        trajectories=False,
+        patterned=is_patterned(Inputs.of(inputs)),
+    )
     methods = methods_for(method, problem)
     return ArraySurrogate(fit_field(Inputs.of(inputs), flat, methods, how), inputs, results)
 

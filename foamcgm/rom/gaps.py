@@ -1,4 +1,4 @@
-"""The error off a factor's levels. A run left out does not show it, as others share its level."""
+"""The error that no single run shows when it is left out: off a factor's levels, and in voids."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,19 +8,22 @@ from scipy.spatial.distance import cdist
 
 from foamcgm.numerics.arrays import Array, Index, mask_of
 from foamcgm.numerics.pod import gram_spectrum
-from foamcgm.rom import population
 from foamcgm.rom.kernels import Gpr
+from foamcgm.rom.layout import population
+from foamcgm.rom.layout.remoteness import error_off_levels, remoteness
+from foamcgm.rom.layout.repeats import Factor
 from foamcgm.rom.regressor import Regressor, traits_of
-from foamcgm.rom.remoteness import error_off_levels, remoteness
-from foamcgm.rom.repeats import Factor
+from foamcgm.rom.response import Response
+from foamcgm.rom.spline import MOST_RUNS, LinearSpline, Spline
 from foamcgm.rom.validation import CrossValidation, LeftOut, mean_square, most_folds
 
 FOLDS_ALONG_A_LINE = 3
+SHARE_OF_CURVE = 0.5  # of a departure from straight lines between the runs
 
 
 @dataclass(frozen=True)
 class Gap:
-    """What one factor adds to the error; see `error_off_levels` for the first two."""
+    """An addition to the error; see `error_off_levels` for the first two."""
 
     levels: Array
     heights: Array
@@ -31,11 +34,38 @@ def gaps_of(validation: CrossValidation, kind: type[Regressor], check: LeftOut) 
     """`check` is how the regressor did on single runs."""
     stand_in = traits_of(kind).stand_in
     kind = stand_in() if stand_in else kind
-    return [_gap(validation, factor, kind, check) for factor in validation.factors]
+    gaps = [_gap(validation, factor, kind, check) for factor in validation.factors]
+    if validation.coefficients.shape[1] == 1 and validation.is_patterned:
+        known = float(np.nanmean(check.errors)) + squared_error(gaps)
+        gaps += _disagreement(validation, kind, known)
+    return gaps
 
 
 def squared_error(gaps: Sequence[Gap], metric: Array | None = None) -> float:
     return sum(mean_square(gap.misses, metric) for gap in gaps)
+
+
+def _disagreement(validation: CrossValidation, kind: type[Regressor], known: float) -> list[Gap]:
+    """With a spline, between the runs, as far as it exceeds the squared error that is known."""
+    inputs, truth = validation.inputs, validation.coefficients
+    some = np.sort(np.random.default_rng(0).permutation(len(truth))[:MOST_RUNS])
+    new, shares = validation.designs, {Spline: 1.0}
+    # A grid's own levels are left out. Across other patterns, only this shows a curve's strength.
+    if len(validation.factors) < inputs.values.shape[1]:
+        shares[LinearSpline] = SHARE_OF_CURVE
+    if kind is Spline:
+        shares = {LinearSpline: 1.0}
+    own = Response.fit(inputs, truth, kind).predict(new)
+    differences = [
+        share * (own - Response.fit(inputs.take(some), truth[some], other).predict(new))
+        for other, share in shares.items()
+    ]
+    misses = max(differences, key=mean_square)
+    if (excess := mean_square(misses) - known) <= 0:
+        return []
+    runs = np.unique(inputs.values[some], axis=0)
+    heights = np.full(len(runs), np.sqrt(excess / np.mean(remoteness(runs, new) ** 2)))
+    return [Gap(runs, heights, misses * np.sqrt(excess / mean_square(misses)))]
 
 
 def _gap(validation: CrossValidation, factor: Factor, kind: type[Regressor], check: LeftOut) -> Gap:
@@ -54,7 +84,7 @@ def _gap(validation: CrossValidation, factor: Factor, kind: type[Regressor], che
         [remoteness(levels, levels[group], ~mask_of(group, len(levels))) for group in groups]
     )
     new = np.zeros((population.COUNT, values.shape[1]))
-    new[:, factor.columns] = population.like(levels)
+    new[:, factor.columns] = population.between(levels) if is_line else population.like(levels)
     if is_line:
         # Each gap is like its neighbours: a curve may be steep at one end only.
         heights = np.sqrt(np.maximum(missed, 0) / np.maximum(far**2, 1e-300))

@@ -12,8 +12,8 @@ from foamcgm.rom.kernel.covariance import TARGET_BEND, Kernel, lone_columns
 from foamcgm.rom.kernel.terms import Term, gaussian, inverse_multiquadric, linear, matern, quadratic
 from foamcgm.rom.kernel.tuning import Tuner, cholesky, leave_one_out, likelihood, of_differences
 from foamcgm.rom.kernel.warps import bent_targets, straightened
+from foamcgm.rom.layout.repeats import factors_of
 from foamcgm.rom.regressor import Inputs, Traits
-from foamcgm.rom.repeats import factors_of
 
 # Leading modes are smoother than later ones, and stand clearer of noise. They are tuned apart if
 # there is any noise, or if the runs are enough: few would take a moving front's ripples for noise.

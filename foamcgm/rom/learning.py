@@ -10,9 +10,18 @@ from foamcgm.errors import FoamcgmError
 from foamcgm.numerics.arrays import Array, Mask
 from foamcgm.rom.gaps import Gap, gaps_of, squared_error
 from foamcgm.rom.kernels import Gpr
-from foamcgm.rom.regressor import FEWEST_DESIGNS, Inputs, Methods, naming, nothing_finite, traits_of
+from foamcgm.rom.regressor import (
+    FEWEST_DESIGNS,
+    Inputs,
+    Methods,
+    Regressor,
+    naming,
+    nothing_finite,
+    traits_of,
+)
 from foamcgm.rom.response import Response
 from foamcgm.rom.score import USELESS, Score
+from foamcgm.rom.spline import Spline
 from foamcgm.rom.validation import (
     CrossValidation,
     LeftOut,
@@ -24,7 +33,8 @@ from foamcgm.rom.validation import (
 FEWEST_TO_GIVE_UP = 8  # with fewer runs, validation cannot tell that the mean is better
 SURPRISE = 3.0  # the log likelihood ratio that noise hardly ever reaches
 KURTOSIS = 3  # of a normal distribution
-MOST_SURER = 2.0
+MOST_SURER, MOST_SPREADS = 2.0, 3.0
+RESCUE_MARGIN = 2.0
 UNSURE = 0.4  # of the spread: the regressor's own uncertainty, where it has found nothing
 
 
@@ -67,10 +77,11 @@ def learn(
     checks, every_gaps = _compared(validation, methods, rank)
     compared = _judged(validation, np.all([np.isfinite(c.errors) for c in checks.values()], axis=0))
     errors = {name: one.errors + squared_error(every_gaps[name]) for name, one in checks.items()}
-    method, unflattered = best_of(errors, validation.folds, compared)
+    marked = {name: own * _handicap(validation, methods[name]) for name, own in errors.items()}
+    method, unflattered = best_of(marked, validation.folds, compared)
     check, gaps, spreads = checks[method], every_gaps[method], validation.of_the_mean.errors
     judged = _judged(validation, np.isfinite(check.errors))
-    flattery = max(_over(unflattered[compared].sum(), errors[method][compared].sum()), 1.0)
+    flattery = max(_over(unflattered[compared].sum(), marked[method][compared].sum()), 1.0)
     with naming(method):
         response = Response.fit(inputs, truth[..., : check.rank], methods[method])
     response, expected = _calibrated(response, validation, check, judged)
@@ -134,6 +145,12 @@ def _compared(
     return checks, every_gaps
 
 
+def _handicap(validation: CrossValidation, kind: type[Regressor]) -> float:
+    """A spline is there to rescue a patterned fit. It knows no noise, so it must win clearly."""
+    is_rescue = validation.coefficients.shape[1] == 1 and validation.is_patterned
+    return RESCUE_MARGIN**2 if is_rescue and issubclass(kind, Spline) else 1.0
+
+
 def _judged(validation: CrossValidation, reached: Mask) -> Mask:
     """The runs that were drawn over the whole space; of trajectories, those that others enclose."""
     typical = validation.inputs.typical
@@ -164,6 +181,9 @@ def _calibrated(
     # A regressor that is far surer than it was in most folds may have fitted by luck.
     surer = _over(check.usual, validation.usual(response))
     levels = level * max(1, surer / MOST_SURER)
+    # One that was sure of a plateau in some fold, and wrong, has no bound on its level.
+    worst = max(check.errors[judged].mean(), validation.of_the_mean.errors[judged].mean())
+    levels = np.minimum(levels, _over(MOST_SPREADS * math.sqrt(worst), validation.usual(response)))
     return replace(response, levels=levels, floor=floor), np.hypot(level * uncertainties, floor)
 
 

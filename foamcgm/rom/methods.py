@@ -9,7 +9,7 @@ from foamcgm.rom.transport.fitting import CARRIED_BY, TRANSPORT
 
 AUTO = "auto"
 # Of two that do equally well, the first is taken. Plug-ins follow, by name.
-SIMPLEST_FIRST = ("spline", "phased", "rbf", "gpr", "nn", "mnvae")
+SIMPLEST_FIRST = ("spline", "linear", "phased", "rbf", "gpr", "nn", "mnvae")
 
 
 def methods_for(method: str, problem: Problem, paper: bool = False) -> Methods:

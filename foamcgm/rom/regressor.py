@@ -58,6 +58,7 @@ class Problem:
     columns: int  # of the inputs
     unsteady: bool  # whether the runs have several times
     trajectories: bool  # whether the targets are histories, and not one row for each run
+    patterned: bool = False  # whether the runs lie on a grid, in sweeps or in clumps
 
 
 @dataclass(frozen=True, kw_only=True)

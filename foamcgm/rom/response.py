@@ -7,9 +7,9 @@ import numpy as np
 
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.pod import gram_spectrum
+from foamcgm.rom.layout.remoteness import error_off_levels
+from foamcgm.rom.layout.repeats import without_copies
 from foamcgm.rom.regressor import Inputs, Regressor, traits_of
-from foamcgm.rom.remoteness import error_off_levels
-from foamcgm.rom.repeats import without_copies
 
 
 @dataclass(frozen=True, kw_only=True)

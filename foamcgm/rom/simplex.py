@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from foamcgm.numerics.arrays import Array, Mask
-from foamcgm.rom.repeats import designs_of
+from foamcgm.rom.layout.repeats import designs_of
 
 FIRMNESS = 1e5  # of reproducing the design, against preferring near runs
 NEGLIGIBLE = 1e-6

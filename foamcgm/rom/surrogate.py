@@ -18,6 +18,7 @@ from foamcgm.rom.score import HeldOutScore, Score
 
 COVERAGE, COVERAGE_WIDTH = 0.9, 1.6449  # a normal variable is that often within so many deviations
 CALIBRATION_VALUES, CALIBRATION_TIMES = 2000, 8
+MOST_WIDENING = 10.0
 MOST_RUNS_ON_ONE_THREAD = 400  # below it, BLAS threads cost more than they give
 UNBOUNDED = (-np.inf, np.inf)
 
@@ -162,6 +163,7 @@ def _calibrated_deviation(decomposition: Decomposition, learnt: Learnt) -> Array
     of_runs = squares.mean(axis=1, keepdims=True)
     others = np.maximum(of_runs.sum(axis=0) - of_runs, 1e-300) / (runs - 1)
     measured = np.quantile(np.sqrt(squares / others), COVERAGE) / COVERAGE_WIDTH
+    measured = min(measured, MOST_WIDENING)  # one run may be the only one that was missed
     # A quantile of few runs is noisy, so it is drawn towards the normal distribution's, widened.
     trust = squares.size / (squares.size + 100)
     return deviation * (trust * measured + (1 - trust) * (1 + 2 / runs))

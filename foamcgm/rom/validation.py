@@ -8,9 +8,10 @@ import numpy as np
 
 from foamcgm.numerics.arrays import Array, Index, Mask, mask_of
 from foamcgm.numerics.pod import gram_spectrum
-from foamcgm.rom import population
+from foamcgm.rom.layout import population
+from foamcgm.rom.layout.repeats import Factor, designs_of, factors_of, firsts
+from foamcgm.rom.layout.scatter import is_patterned
 from foamcgm.rom.regressor import MOST_FOLDS, Inputs, Regressor, traits_of
-from foamcgm.rom.repeats import Factor, designs_of, factors_of, firsts
 from foamcgm.rom.response import Response
 from foamcgm.rom.simplex import enclosed, simplex_weights
 from foamcgm.rom.spline import Spline
@@ -76,11 +77,16 @@ class CrossValidation:
     def designs(self) -> Array:
         """The inputs of new ones, like the runs that were drawn over the whole space."""
         drawn = self.inputs.values[self.inputs.drawn]
-        return population.like(drawn[firsts(designs_of(drawn))])
+        draw = population.between if self.is_patterned else population.like
+        return draw(drawn[firsts(designs_of(drawn))])
 
     @cached_property
     def factors(self) -> list[Factor]:
         return factors_of(self.inputs)
+
+    @cached_property
+    def is_patterned(self) -> bool:
+        return is_patterned(self.inputs)
 
     def usual(self, response: Response) -> float:
         return float(np.sqrt(np.mean(response.uncertainty(self.designs) ** 2)))

@@ -1,4 +1,4 @@
-"""Grids, shapes run at several speeds, and designs run twice: a run left out has a close kin."""
+"""Grids, sweeps, clumps and repeats: a run left out has close kin that a new design lacks."""
 
 import numpy as np
 import pytest
@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from foamcgm.numerics.sampling import space_filling
 from foamcgm.rom.arrays import fit_arrays
 from foamcgm.rom.kernels import Gpr, Rbf
+from foamcgm.rom.layout.repeats import designs_of, factors_of
+from foamcgm.rom.layout.scatter import is_patterned
 from foamcgm.rom.learning import Solutions, learn
 from foamcgm.rom.regressor import Inputs
-from foamcgm.rom.repeats import designs_of, factors_of
 from foamcgm.rom.spline import Spline
 from foamcgm.rom.surrogate import fit_surrogate
 from foamcgm.study.surrogates.surrogate_files import load_surrogate, save_surrogate
@@ -43,9 +44,9 @@ def drag(x):
     return (2 + np.sin(x[:, :4] @ [2, 1, 1.5, -1])) * (1 + x[:, 4]) ** 2
 
 
-def judged(function, x):
+def judged(function, x, new=NEW):
     """The fit, its printed error over the true one, and the share that its interval holds."""
-    fitted, new = fit_arrays(x, function(x)), NEW[:, : x.shape[1]]
+    fitted, new = fit_arrays(x, function(x)), new[:, : x.shape[1]]
     truth, (low, high) = function(new), fitted.interval(new)
     true = np.linalg.norm(fitted.predict(new) - truth) / np.linalg.norm(truth - fitted.y.mean(0))
     return fitted, fitted.error / true, np.mean((low <= truth) & (truth <= high))
@@ -74,6 +75,47 @@ def test_shapes_at_several_speeds_are_judged_on_new_shapes(shapes):
     draws = [judged(drag, at_speeds(space_filling(shapes, 4, seed)))[1:] for seed in range(4)]
     ratios, held = np.transpose(draws)
     assert 1 / 2 < np.median(ratios) < 2 and ratios.min() > 1 / 4 and held.mean() > 0.8
+
+
+def crossed(*levels):
+    return np.stack(np.meshgrid(*levels), axis=-1).reshape(-1, len(levels))
+
+
+@pytest.mark.parametrize(
+    ("function", "levels", "most"),
+    [
+        (lambda x: (2 + x[:, 0]) * x[:, 1] ** 0.9, [1, 5, 25], 0.05),
+        (lambda x: np.log(x[:, 0]) + x[:, 1], [1, 2, 5, 10, 100], 0.2),
+        (lambda x: x[:, 1:] ** 2 * np.exp(-LINE * x[:, :1]) + np.sin(LINE + x[:, :1]), [1, 2], 0.3),
+    ],
+)
+def test_predictions_do_not_swing_between_far_levels(function, levels, most):
+    x = crossed(levels, np.linspace(1, 2, 5))
+    fitted, ratio, held = judged(function, x, x.min(axis=0) + np.ptp(x, axis=0) * NEW[:, :2])
+    assert fitted.error / ratio < most and ratio > 1 / 2 and held > 0.8
+
+
+def test_sweeps_at_three_reynolds_numbers_are_judged_between_them():
+    def with_viscosity(rows):
+        return np.column_stack([rows[:, 0], rows[:, 0] / rows[:, 1]])
+
+    def loss(x):
+        return x[:, 0] ** 2 * (10 * x[:, 1] / x[:, 0] + (x[:, 1] / x[:, 0]) ** 0.3)
+
+    x, new = crossed(np.linspace(1, 2, 8), [20, 110, 200]), [1, 20] + [1, 180] * NEW[:, :2]
+    _, ratio, held = judged(loss, with_viscosity(x), with_viscosity(new))
+    assert 1 / 2 < ratio < 4 and held > 0.8
+
+
+def test_two_clumps_are_judged_in_the_void_between_them():
+    x = space_filling(30, 2, 0)
+    x[:, 0] = x[:, 0] / 2 + (x[:, 0] > 0.5) / 2
+    _, ratio, held = judged(lambda x: np.tanh(4 * x[:, 0] - 1.6) * (1 + x[:, 1]), x)
+    assert ratio > 1 / 2 and held > 0.8
+
+
+def test_one_spike_leaves_the_deviation_of_its_own_order():
+    assert fit_arrays(grid(3, 3), np.eye(9)[0]).standard_deviation(NEW[:, :2]).max() < 20
 
 
 def test_at_the_levels_the_interval_stays_narrow():
@@ -128,6 +170,7 @@ def test_twins_are_one_design_and_a_sample_has_neither_twins_nor_factors(runs, w
     assert (designs[:runs] == designs[runs:]).all()
     assert width == 1 or len(set(designs_of(x))) == runs
     assert not factors_of(Inputs.of(x).standardised()[0])
+    assert runs < 10 or not is_patterned(Inputs.of(x))
 
 
 def test_inputs_that_change_together_are_one_factor():

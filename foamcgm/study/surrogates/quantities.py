@@ -11,6 +11,7 @@ import numpy as np
 from foamcgm.foam.fields import FRACTION
 from foamcgm.numerics.arrays import Array, Index
 from foamcgm.rom.fitting import FieldFit, fit_field
+from foamcgm.rom.layout.scatter import is_patterned
 from foamcgm.rom.methods import AUTO, methods_for
 from foamcgm.rom.regressor import Inputs, Methods, Problem
 from foamcgm.rom.surrogate import fit_surrogate
@@ -37,7 +38,11 @@ class QuantityFitter:
         self.in_time = UnsteadyData(data) if data.unsteady else None
         runs, columns = inputs.values.shape
         self._problem = Problem(
-            runs=runs, columns=columns, unsteady=data.unsteady, trajectories=False
+            patterned=is_patterned(inputs),
+            runs=runs,
+            columns=columns,
+            unsteady=data.unsteady,
+            trajectories=False,
         )
         self._methods = self.methods(trajectories=False)
 

@@ -243,3 +243,20 @@ def test_a_front_is_moved_on_a_mesh_of_one_dimension(tmp_path):
     moved = study.fit("train", test="test")["T"]
     assert moved.method == "transport"
     assert moved.test_error < 0.5 * study.fit("train", test="test", method="gpr")["T"].test_error
+
+
+def test_shapes_run_at_two_speeds_are_judged_as_new_shapes_and_speeds_fare(tmp_path):
+    study = Study(channel(tmp_path / "case", SHAPE + SPEED + OUTPUTS))
+    study.sample(12, name="test", seed=1)
+    study.sample(5, name="shapes")
+    names = study.designs("shapes").designs.variables
+    shapes = np.transpose(list(names.values()))
+    rows = [",".join(map(str, [*shape, speed])) for shape in shapes for speed in (0.5, 1.5)]
+    (tmp_path / "grid.csv").write_text("\n".join([",".join([*names, "speed"]), *rows]))
+    study.sample(table=tmp_path / "grid.csv", name="grid")
+    study.run("test", jobs=2)
+    study.run("grid", jobs=2)
+    fitted = study.fit(on=["grid"], test=["test"])
+    assert any("only two values of speed" in str(block) for block in fitted.blocks())
+    for quantity in fitted.quantities:
+        assert quantity.error > quantity.test_error / 2 and quantity.test_coverage > 0.75

@@ -1,6 +1,7 @@
 """More designs like those that were run, at which a surrogate's error can be expected."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.pod import gram_spectrum
@@ -32,3 +33,15 @@ def like(values: Array) -> Array:
         ends = [column[0] - extra, *column, column[-1] + extra]
         columns.append(rng.permutation(np.interp(places, knots, ends)))
     return centre + np.column_stack(columns) @ turn.T @ (axes * strengths).T
+
+
+def between(values: Array) -> Array:
+    """Points on the lines between pairs of runs: they cross every void, and never extrapolate.
+
+    A run counts by the room around it, so that a clump does not draw them all to itself.
+    """
+    points, rng = np.unique(values, axis=0), np.random.default_rng(0)
+    room = np.ravel(KDTree(points).query(points, [min(3, len(points))])[0])
+    first, second = rng.choice(len(points), (2, COUNT), p=room / room.sum())
+    second = np.where(first == second, (second + 1) % len(points), second)
+    return points[first] + rng.random((COUNT, 1)) * (points[second] - points[first])

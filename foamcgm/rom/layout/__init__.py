@@ -1,0 +1,1 @@
+"""How the runs lie in the space of designs."""
