@@ -32,8 +32,8 @@ class Gap:
 
 def gaps_of(validation: CrossValidation, kind: type[Regressor], check: LeftOut) -> list[Gap]:
     """`check` is how the regressor did on single runs."""
-    stand_in = traits_of(kind).stand_in
-    kind = stand_in() if stand_in else kind
+    if traits_of(kind).interpolates_only and validation.coefficients.shape[1] > 1:
+        kind = Spline  # the other levels need not enclose one
     gaps = [_gap(validation, factor, kind, check) for factor in validation.factors]
     if validation.coefficients.shape[1] == 1 and validation.is_patterned:
         known = float(np.nanmean(check.errors)) + squared_error(gaps)

@@ -91,7 +91,8 @@ class KernelRegressor:
         first_guess = [*smooth, ROUGH if rough else roughest, cls.NOISE]
         factors = factors_of(inputs)
         stepped = np.isin(kernel.lone, [column for one in factors for column in one.columns])
-        tuner = Tuner(kernel, first_guess, cls.loss, cls.RICH, np.flatnonzero(stepped).tolist())
+        loss = likelihood if factors else cls.loss  # one run left out is blind to their gaps
+        tuner = Tuner(kernel, first_guess, loss, cls.RICH, np.flatnonzero(stepped).tolist())
         # Shapes that are each run at several speeds can obey a law in the speed exactly, and the
         # likelihood would give up all else to fit that to the last digit.
         dither = DITHER * any(len(factor.columns) > 1 for factor in factors)

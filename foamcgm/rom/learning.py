@@ -33,7 +33,8 @@ from foamcgm.rom.validation import (
 FEWEST_TO_GIVE_UP = 8  # with fewer runs, validation cannot tell that the mean is better
 SURPRISE = 3.0  # the log likelihood ratio that noise hardly ever reaches
 KURTOSIS = 3  # of a normal distribution
-MOST_SURER, MOST_SPREADS = 2.0, 3.0
+MOST_SURER = 2.0
+CEILING = 2.0  # of the largest error that was seen
 RESCUE_MARGIN = 2.0
 UNSURE = 0.4  # of the spread: the regressor's own uncertainty, where it has found nothing
 
@@ -89,7 +90,7 @@ def learn(
     between = float(np.mean(response.error(validation.designs) ** 2))
     left_out = check.errors[judged].mean()
     # That is no help against noise, which is what an error as large as the spread may be.
-    spread, chance = spreads[judged].mean(), _chance(validation, judged)
+    spread, chance = spreads[judged].mean(), _chance(validation)
     learnable = max(1 - math.sqrt(_over(left_out, spread)) / chance, 0)
     nearer = min(_over(between, left_out), 1.0) ** learnable
     at_levels = _scored(solutions, validation, check, judged, flattery * nearer)
@@ -114,10 +115,14 @@ def learn(
             response,
             factor_levels=np.vstack([gap.levels for gap in gaps]),
             factor_heights=np.hstack([gap.heights for gap in gaps]),
+            # Its level was found at the factors' levels, and may be absurd off them.
+            ceiling=CEILING * np.sqrt([np.nanmax(check.errors) + squared_error(gaps)]),
         )
     if check.rank is None:
         share, fitted = traits_of(methods[method]).truncation, response.predict(inputs.values)
         response = response.truncated(_rank(solutions, fitted[:, 0], at_levels, share))
+    if gaps and at_levels.error < chance:  # it is no noise, however wide the gaps are
+        chance = USELESS
     score = replace(score, method=method, rank=response.mean.shape[1], tried=tried, chance=chance)
     return Learnt(response, score, check, judged, expected, nearer, gaps)
 
@@ -181,9 +186,6 @@ def _calibrated(
     # A regressor that is far surer than it was in most folds may have fitted by luck.
     surer = _over(check.usual, validation.usual(response))
     levels = level * max(1, surer / MOST_SURER)
-    # One that was sure of a plateau in some fold, and wrong, has no bound on its level.
-    worst = max(check.errors[judged].mean(), validation.of_the_mean.errors[judged].mean())
-    levels = np.minimum(levels, _over(MOST_SPREADS * math.sqrt(worst), validation.usual(response)))
     return replace(response, levels=levels, floor=floor), np.hypot(level * uncertainties, floor)
 
 
@@ -227,9 +229,9 @@ def _scored(
     )
 
 
-def _chance(validation: CrossValidation, judged: Mask) -> float:
+def _chance(validation: CrossValidation) -> float:
     """An error that noise would hardly get below. One far run makes the others count for less."""
-    rows = (validation.of_the_mean.coefficients - validation.coefficients)[judged]
+    rows = (validation.of_the_mean.coefficients - validation.coefficients)[validation.inputs.drawn]
     rows = rows.reshape(len(rows), -1)
     gram = rows @ rows.T
     runs = min(len(rows), KURTOSIS * _over(gram.trace() ** 2, np.sum(gram.diagonal() ** 2)))

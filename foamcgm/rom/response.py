@@ -24,6 +24,7 @@ class Response:
     levels: Array = field(default_factory=lambda: np.ones(1))
     judged: Array = field(default_factory=lambda: np.empty(0))
     floor: Array = field(default_factory=lambda: np.zeros(1))  # the error at a run that was learnt
+    ceiling: Array = field(default_factory=lambda: np.full(1, np.inf))  # of the regressor's part
     # Of the inputs that take only a few values; see `error_off_levels`.
     factor_levels: Array = field(default_factory=lambda: np.empty(0))
     factor_heights: Array = field(default_factory=lambda: np.empty(0))
@@ -65,7 +66,7 @@ class Response:
         if len(self.levels) > 1:
             nearness = 1 / (np.sum((self.judged - values[:, None]) ** 2, axis=2) + 1e-12) ** 2
             level = nearness @ self.levels / nearness.sum(axis=1)
-        error = np.hypot(level * self.uncertainty(values), self.floor[0])
+        error = np.hypot(np.minimum(level * self.uncertainty(values), self.ceiling), self.floor[0])
         if not len(self.factor_levels):
             return error
         return np.hypot(error, error_off_levels(self.factor_levels, self.factor_heights, values))

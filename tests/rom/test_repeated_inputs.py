@@ -11,6 +11,7 @@ from foamcgm.rom.kernels import Gpr, Rbf
 from foamcgm.rom.layout.repeats import designs_of, factors_of
 from foamcgm.rom.layout.scatter import is_patterned
 from foamcgm.rom.learning import Solutions, learn
+from foamcgm.rom.networks.mnvae import Mnvae
 from foamcgm.rom.regressor import Inputs
 from foamcgm.rom.spline import Spline
 from foamcgm.rom.surrogate import fit_surrogate
@@ -116,6 +117,25 @@ def test_two_clumps_are_judged_in_the_void_between_them():
 
 def test_one_spike_leaves_the_deviation_of_its_own_order():
     assert fit_arrays(grid(3, 3), np.eye(9)[0]).standard_deviation(NEW[:, :2]).max() < 20
+
+
+def test_on_a_grid_rbf_stays_tame_and_the_deviation_is_of_the_order_of_the_error():
+    def wave(x):
+        return np.sin(3 * LINE + x[:, :1]) * (1 + x[:, 1:2])
+
+    for method in ("rbf", "gpr"):
+        fitted = fit_arrays(grid(4, 4), wave(grid(4, 4)), method=method)
+        deviation = fitted.standard_deviation(NEW[:, :2])
+        assert abs(fitted.predict(NEW[:, :2]) - wave(NEW)).max() < 0.05
+        assert np.mean(deviation**2) < (6 * fitted.error) ** 2 * fitted.y.var(axis=0).mean()
+
+
+def test_histories_on_a_grid_without_a_corner_are_learnt_though_the_levels_enclose_nothing():
+    x = grid(2, 4)[:-1]
+    runs = (1 + x[:, :1, None] + x[:, 1:, None] ** 2) * np.sin(6 * LINE)[:, None]
+    methods = {"spline": Spline, "mnvae": Mnvae}
+    learnt = learn(Inputs.of(x).standardised()[0], Solutions.of(runs), methods)
+    assert learnt.score.method == "spline" and not learnt.score.is_useless
 
 
 def test_at_the_levels_the_interval_stays_narrow():

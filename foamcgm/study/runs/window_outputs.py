@@ -9,13 +9,14 @@ import numpy as np
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam.tables import TimeTable
 from foamcgm.numerics.arrays import Array
-from foamcgm.rom.cycles import statistic_of
+from foamcgm.rom.cycles import Periodicity, statistic_of
 from foamcgm.rom.settling import chatter, is_growing, lacks_cycles, settle, settle_swing
 from foamcgm.study.runs.estimates import GIVE_A_START, SLIGHT, Estimate, least_size, parts_of
 from foamcgm.study.runs.output_tables import Tables
 from foamcgm.study.settings.settings import Output, Ratio
 
 FEWEST_STEPS = 25  # of a transient run; fewer cannot tell the start-up from the rest
+FEW_CYCLES = 4
 FAINT = 1e-3  # of an output's size: an oscillation that is not looked into
 FREQUENCY_SHIFT = 0.25  # over that of the amplitude; about so for shedding behind a cylinder
 GROWS = "swings more and more"
@@ -61,7 +62,12 @@ def _over_window(history: Array, output: Output, finds_start: bool) -> Estimate:
     whole = statistic_of(output.statistic, *history.T)
     if len(history) < 4:
         return Estimate(whole, 0.0)
-    early, late = (statistic_of(output.statistic, *half.T) for half in np.array_split(history, 2))
+    halves = np.array_split(history, 2)
+    if cycles := _first_and_last_of_few_cycles(*history.T):
+        halves = [history] * 2 if output.statistic == "frequency" else cycles
+    early, late = (statistic_of(output.statistic, *half.T) for half in halves)
+    if cycles and settled and output.statistic == "mean" and not finds_start:
+        settled = replace(settled, uncertainty=min(settled.uncertainty, abs(late - early)))
     # A mean may be zero, so its change is set against the size of the signal.
     size = float(np.abs(history[:, 1]).mean()) if output.statistic == "mean" else abs(whole)
     change = abs(late - early) / size if size else 0.0
@@ -82,6 +88,15 @@ def _over_window(history: Array, output: Output, finds_start: bool) -> Estimate:
         return Estimate(whole, change, uncertainty, settled.drifts, whole)
     uncertainty = max(abs(late - early) / 2, whole * missed / deviation if deviation else 0.0)
     return Estimate(whole, change, uncertainty, settled.drifts, max(size, SLIGHT * high))
+
+
+def _first_and_last_of_few_cycles(times: Array, values: Array) -> list[Array]:
+    """Half of so short a history shows no period, and a part of a cycle would look like a drift."""
+    period = Periodicity.of(times, values[:, None]).cycle if len(times) >= FEWEST_STEPS else None
+    if not period or times[-1] - times[0] >= FEW_CYCLES * period:
+        return []
+    stretches = np.add.outer([times[0], times[-1] - period], np.linspace(0, period, len(times)))
+    return [np.column_stack([own, np.interp(own, times, values)]) for own in stretches]
 
 
 def _flaw(table: TimeTable, output: Output, history: Array, finds_start: bool) -> str:
