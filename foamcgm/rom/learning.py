@@ -93,8 +93,9 @@ def learn(
     spread, chance = spreads[judged].mean(), _chance(validation)
     learnable = max(1 - math.sqrt(_over(left_out, spread)) / chance, 0)
     nearer = min(_over(between, left_out), 1.0) ** learnable
-    at_levels = _scored(solutions, validation, check, judged, flattery * nearer)
-    score = _scored(solutions, validation, check, judged, flattery * nearer, gaps)
+    score = at_levels = _scored(solutions, validation, check, judged, flattery * nearer)
+    if gaps:
+        score = _scored(solutions, validation, check, judged, flattery * nearer, gaps)
     # Each as the chosen one's error times how much worse it did on the same runs.
     lengths = {name: np.sqrt(own[compared]).sum() for name, own in errors.items()}
     tried = {name: score.error * _over(own, lengths[method]) for name, own in lengths.items()}
@@ -158,9 +159,8 @@ def _handicap(validation: CrossValidation, kind: type[Regressor]) -> float:
 
 def _judged(validation: CrossValidation, reached: Mask) -> Mask:
     """The runs that were drawn over the whole space; of trajectories, those that others enclose."""
-    typical = validation.inputs.typical
-    if typical is not None and (reached & typical).sum() >= FEWEST_DESIGNS:
-        reached = reached & typical
+    if (reached & validation.inputs.drawn).sum() >= FEWEST_DESIGNS:
+        reached = reached & validation.inputs.drawn
     if validation.coefficients.shape[1] > 1 and (reached & validation.enclosed).any():
         reached = reached & validation.enclosed
     return reached

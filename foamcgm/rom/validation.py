@@ -9,7 +9,7 @@ import numpy as np
 from foamcgm.numerics.arrays import Array, Index, Mask, mask_of
 from foamcgm.numerics.pod import gram_spectrum
 from foamcgm.rom.layout import population
-from foamcgm.rom.layout.repeats import Factor, designs_of, factors_of, firsts
+from foamcgm.rom.layout.repeats import Factor, designs_of, drawn_designs, factors_of
 from foamcgm.rom.layout.scatter import is_patterned
 from foamcgm.rom.regressor import MOST_FOLDS, Inputs, Regressor, traits_of
 from foamcgm.rom.response import Response
@@ -76,9 +76,8 @@ class CrossValidation:
     @cached_property
     def designs(self) -> Array:
         """The inputs of new ones, like the runs that were drawn over the whole space."""
-        drawn = self.inputs.values[self.inputs.drawn]
         draw = population.between if self.is_patterned else population.like
-        return draw(drawn[firsts(designs_of(drawn))])
+        return draw(drawn_designs(self.inputs))
 
     @cached_property
     def factors(self) -> list[Factor]:

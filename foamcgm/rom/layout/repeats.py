@@ -35,20 +35,26 @@ class Factor:
 def designs_of(values: Array) -> Index:
     """The number of each run's design."""
     designs = _repeats(values, NEAR)
-    return designs if designs.max() + 1 >= FEWEST_DESIGNS else _clusters(values, 0)
+    return designs if designs.max() + 1 >= FEWEST_DESIGNS else _clusters(values, 0)[0]
 
 
-def firsts(numbers: Index) -> Index:
+def drawn_designs(inputs: Inputs) -> Array:
+    """The inputs of the typical runs, each design once."""
+    drawn = inputs.values[inputs.drawn]
+    return drawn[_firsts(designs_of(drawn))]
+
+
+def _firsts(numbers: Index) -> Index:
     """The first run that has each of the numbers."""
     return np.unique(numbers, return_index=True)[1]
 
 
 def factors_of(inputs: Inputs) -> list[Factor]:
     """Groups that change together make one."""
-    most = FEW_LEVELS * (designs_of(inputs.values[inputs.drawn]).max() + 1)
+    drawn, most = inputs.values[inputs.drawn], FEW_LEVELS * len(drawn_designs(inputs))
 
     def levels(columns: Index) -> int:
-        return int(_repeats(inputs.values[inputs.drawn][:, columns], NEAR_LEVEL).max() + 1)
+        return int(_repeats(drawn[:, columns], NEAR_LEVEL).max() + 1)
 
     found: list[Index] = []
     for group in np.unique(inputs.groups):
@@ -66,35 +72,35 @@ def factors_of(inputs: Inputs) -> list[Factor]:
 
 def without_copies(values: Array, results: Array) -> Index:
     """The runs that tell something new. A copy would tell a regressor that there is no noise."""
-    design, spread = _clusters(values, SAME), np.sqrt(results.var(axis=0).sum())
-    differs = np.linalg.norm(results - results[firsts(design)[design]], axis=1) > COPY * spread
-    return np.union1d(firsts(design), np.flatnonzero(differs))
+    design, spread = _clusters(values, SAME)[0], np.sqrt(results.var(axis=0).sum())
+    differs = np.linalg.norm(results - results[_firsts(design)[design]], axis=1) > COPY * spread
+    return np.union1d(_firsts(design), np.flatnonzero(differs))
 
 
 def _repeats(values: Array, near: float) -> Index:
     """Runs that are merely near each other repeat only if that is the rule: a few are by chance."""
-    numbers = _clusters(values, near)
-    repeated = np.bincount(numbers) > 1
+    loose, strict = _clusters(values, near, SAME)
+    repeated = np.bincount(loose) > 1
     is_the_rule = repeated.sum() > 1 and repeated.mean() >= 1 / 2
-    return numbers if is_the_rule else _clusters(values, SAME)
+    return loose if is_the_rule else strict
 
 
-def _clusters(values: Array, near: float) -> Index:
-    """Numbers the rows in their order. Those far nearer each other than the rest share one."""
+def _clusters(values: Array, *nears: float) -> list[Index]:
+    """The rows' numbers for each nearness. Those so much nearer than the rest share one."""
     points, point_of = np.unique(values.round(10), axis=0, return_inverse=True)
     point_of = point_of.ravel()
     if len(points) < 3:
-        return point_of
-    first, runs = np.arange(len(points)), np.bincount(point_of)
-    widest = WIDEST_CLUSTER * np.ptp(points, axis=0) + 1e-6
+        return [point_of] * len(nears)
+    first, runs = np.tile(np.arange(len(points)), (len(nears), 1)), np.bincount(point_of)
+    widest, loosest = WIDEST_CLUSTER * np.ptp(points, axis=0) + 1e-6, max(nears)
     members = {point: ([point], 0.0) for point in range(len(points))}
     for step, (left, right, distance, _) in enumerate(linkage(pdist(points), "single").tolist()):
         parts = members.pop(int(left)), members.pop(int(right))
         for part, longest_link in parts:
-            is_apart = 0 < longest_link <= near * distance
+            is_apart = 0 < longest_link <= loosest * distance
             is_small = is_apart and runs[part].sum() <= LARGEST_CLUSTER * len(values)
-            is_narrow = is_small and (np.ptp(points[part], axis=0) <= widest).all()
-            if is_narrow and pdist(points[part]).max() <= near * distance:
-                first[part] = min(part)
+            if is_small and (np.ptp(points[part], axis=0) <= widest).all():
+                is_tight = pdist(points[part]).max() <= np.multiply(nears, distance)
+                first[np.ix_(is_tight, part)] = min(part)
         members[len(points) + step] = parts[0][0] + parts[1][0], distance
-    return np.unique(first, return_inverse=True)[1][point_of]
+    return [np.unique(own, return_inverse=True)[1][point_of] for own in first]

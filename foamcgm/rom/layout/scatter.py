@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.pod import gram_spectrum
 from foamcgm.rom.layout import population
-from foamcgm.rom.layout.repeats import designs_of, factors_of, firsts
+from foamcgm.rom.layout.repeats import drawn_designs, factors_of
 from foamcgm.rom.regressor import FEWEST_DESIGNS, Inputs
 
 VOID = 1.5  # how much farther from the runs a point between two can be, than they from each other
@@ -20,8 +20,7 @@ def is_patterned(inputs: Inputs) -> bool:
     if factors := factors_of(inputs):
         # Shapes are scattered, at however many speeds each was run.
         return all(len(factor.columns) == 1 for factor in factors)
-    drawn = inputs.values[inputs.drawn]
-    designs = drawn[firsts(designs_of(drawn))]
+    designs = drawn_designs(inputs)
     tests = _is_split, _has_voids, _is_swept
     return len(designs) > FEWEST_DESIGNS and any(test(designs) for test in tests)
 
