@@ -58,3 +58,8 @@ def listed(names: Iterable[str], most: int = 4) -> str:
     """The first few names, for a message."""
     names = list(names)
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def as_vector(values: Iterable[float]) -> str:
+    """As the user would type it in a dictionary."""
+    return "(" + " ".join(f"{value + 0:.6g}" for value in values) + ")"

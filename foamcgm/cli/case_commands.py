@@ -22,7 +22,7 @@ def setup(study: Study) -> Result:
 @click.option(
     "--template",
     metavar="NAME",
-    help="Create a case: airfoil, bunny, DTCHull, plungingAirfoil or limitCycleAirfoil.",
+    help="Create a case: airfoil, ahmed, duct, bunny, DTCHull, plungingAirfoil, limitCycleAirfoil.",
 )
 @click.option("--size", type=click.Choice(SIZES), help="Of its mesh.")
 @click.option("--surface", type=options.EXISTING_FILE, help="For the bunny: a surface of your own.")

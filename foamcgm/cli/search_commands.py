@@ -45,10 +45,12 @@ def refine(study: Study, **given: Any) -> Result:
 
 
 @command('optimize --minimize drag --limit "lift>=reference" -j 2')
-@click.option("--minimize", multiple=True, metavar="OUTPUT", help="An objective.")
-@click.option("--maximize", multiple=True, metavar="OUTPUT", help="Two give a Pareto front.")
-@click.option("--limit", "limits", multiple=True, help='"lift>=0.4" or "drag<=reference".')
-@click.option("-n", type=int, show_default=True, help="The most candidates to solve, in all.")
+@click.option(
+    "--minimize", multiple=True, metavar="EXPRESSION", help='Such as drag, or "mean(drag)".'
+)
+@click.option("--maximize", multiple=True, metavar="EXPRESSION", help="Two give a Pareto front.")
+@click.option("--limit", "limits", multiple=True, help='"drag<=reference", or "lift==0.4" to trim.')
+@click.option("-n", type=int, show_default=True, help="The most runs after the control.")
 @click.option(
     "--set",
     "values",
@@ -57,7 +59,7 @@ def refine(study: Study, **given: Any) -> Result:
     metavar="KEY=VALUE",
     help="Hold a parameter here, and not at the case's value.",
 )
-@click.option("--vary", multiple=True, metavar="KEY", help="Search this parameter with the shape.")
+@click.option("--vary", multiple=True, metavar="KEY", help="Search this parameter, or trim it.")
 @click.option("--name", show_default=True, help="Of its sets, model and folder.")
 @_mesh
 @click.option("--no-confirm", is_flag=True, help="Leave out the runs on a second mesh.")
@@ -80,3 +82,17 @@ def confirm(study: Study, **given: Any) -> Result:
     NAME is that of an optimisation, by default `optimum`.
     """
     return study.confirm(**given)
+
+
+@command("export optimum --surface body.stl --to better.stl")
+@click.argument("design", metavar="[NAME|SET/ID]", required=False)
+@click.option(
+    "--surface", type=options.EXISTING_FILE, help="Undeformed. By default, the case's own."
+)
+@click.option("--to", type=click.Path(dir_okay=False), required=True, help="The file to write.")
+@click.option("--scale", type=float, help="From the file's units to the mesh's: 0.001 for mm.")
+@click.option("--split", is_flag=True, help="Split triangles that are too large to follow.")
+@click.option("--overwrite", is_flag=True, help="Replace that file.")
+def export(study: Study, **given: Any) -> Result:
+    """Apply a design to your own surface: the same triangles, names and orientation."""
+    return study.export(**given)

@@ -12,7 +12,7 @@ from foamcgm.geometry.cells import Cells, face_geometry
 from foamcgm.geometry.polygons import Polygons
 from foamcgm.geometry.restraints import Plane, Restraints, Slice
 from foamcgm.geometry.surface import Surface
-from foamcgm.numerics.arrays import Array, Index, renumber
+from foamcgm.numerics.arrays import Array, Index, renumber, unit_vectors
 
 MIRRORS = ("symmetry", "symmetryPlane")
 SIDES = ("empty", "wedge")
@@ -130,17 +130,13 @@ def face_geometry_of(polygons: Polygons, points: Array) -> tuple[Array, Array]:
 def patch_geometry(mesh: Mesh, patches: Sequence[Patch], points: Array) -> tuple[Array, Array]:
     """Centres and unit normals (faces, 3) of the patches' faces, with the mesh at these points."""
     centres, areas = face_geometry_of(mesh.polygons(*patches), points)
-    return centres, _unit(areas)
-
-
-def _unit(vectors: Array) -> Array:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
+    return centres, unit_vectors(areas)
 
 
 def planes_of(points: Array, polygons: Polygons) -> list[Plane] | None:
     """The planes that the faces lie in, unless there are too many."""
     centres, areas = face_geometry_of(polygons, points)
-    normals = _unit(areas)
+    normals = unit_vectors(areas)
     tolerance = FLAT * np.linalg.norm(np.ptp(points[polygons.vertices], axis=0))
     planes: list[Plane] = []
     left = np.arange(len(polygons))

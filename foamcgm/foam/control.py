@@ -118,5 +118,9 @@ def write_bare_system(case: Path) -> None:
     """All that a utility needs to work on a mesh, or laplacianFoam to make one step."""
     (case / "system").mkdir(exist_ok=True)
     for name, text in BARE_SYSTEM.items():
-        header = f"FoamFile {{ version 2.0; format ascii; class dictionary; object {name}; }}"
-        write_text(case / "system" / name, f"{header}\n{text}\n")
+        write_dictionary(case / "system" / name, text)
+
+
+def write_dictionary(path: Path, text: str) -> None:
+    header = f"FoamFile {{ version 2.0; format ascii; class dictionary; object {path.name}; }}"
+    write_text(path, f"{header}\n{text}\n")

@@ -10,14 +10,14 @@ import meshio
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, blaming, shown
-from foamcgm.foam import polydata
 from foamcgm.foam.files import gunzip
+from foamcgm.foam.surface_files import polydata
+from foamcgm.foam.surface_files.moving import facets_in
 from foamcgm.geometry.polygons import Polygons
 from foamcgm.geometry.surface import Surface, area_vectors
 from foamcgm.numerics.arrays import Array, Index, offsets_of
 
 SUFFIXES = (".stl", ".obj", ".ply", ".vtk", ".vtp", ".vtu")
-FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 SOLID = re.compile(rb"^[ \t]*solid\b[ \t]*([^\r\n]*)", re.M | re.I)
 VERTEX = re.compile(rb"vertex\s+(\S+\s+\S+\s+\S+)", re.I)
 
@@ -32,12 +32,16 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def contents_of(path: Path) -> bytes:
+    return gunzip(path) if path.suffix.lower() == ".gz" else path.read_bytes()
+
+
 def read_surface(path: Path) -> SurfaceFile:
     """An STL's repeated vertices are merged, and numbered by first appearance."""
     suffix = suffix_of(path)
     if suffix not in SUFFIXES:
         raise FoamcgmError(f"{shown(path)} is not one of {', '.join(SUFFIXES)}.")
-    data = gunzip(path) if path.suffix.lower() == ".gz" else path.read_bytes()
+    data = contents_of(path)
     with blaming(shown(path)):
         read = _read_stl(data) if suffix == ".stl" else _read_with_meshio(data, suffix)
         points, vertices = read.surface.points, read.surface.faces.vertices
@@ -50,11 +54,9 @@ def read_surface(path: Path) -> SurfaceFile:
 
 def _read_stl(data: bytes) -> SurfaceFile:
     """meshio would drop the solids' names."""
-    count = int.from_bytes(data[80:84], "little")
     solids: dict[str, Index] = {}
-    # The size tells a binary file, whose header may well start with "solid".
-    if count and 0 <= len(data) - 84 - count * FACET.itemsize < FACET.itemsize:
-        corners = np.frombuffer(data, FACET, count, 84)["corners"].reshape(-1, 3).astype(float)
+    if (facets := facets_in(data)) is not None:
+        corners = facets["corners"].reshape(-1, 3).astype(float)
     else:
         pieces = SOLID.split(data.removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"\n"))
         groups = [VERTEX.findall(body) for body in pieces[2::2]]

@@ -1,8 +1,10 @@
 """The tables that function objects write under postProcessing."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -26,6 +28,11 @@ class TimeTable:
     columns: list[str]  # after the time
     times: Array
     rows: list[str]
+
+    @classmethod
+    def of(cls, times: Array, columns: Mapping[str, Array]) -> Self:
+        rows = np.column_stack([times, *columns.values()]).tolist()
+        return cls(list(columns), times, [" ".join(map(repr, row)) for row in rows])
 
     def column(self, name: str, first: int = 0) -> Array:
         """From the row `first` on. A word, or a missing value, reads as nan."""

@@ -31,15 +31,17 @@ def admit(
 ) -> Admissible:
     """The shapes nearest to displacements (shapes, points, 3). `bind` gives the constraints."""
     areas = surface.point_areas
-    space, shapes = restrained(surface, moves)
+    space, shapes = restrained(surface, moves, surface.restraints.symmetry)
     metric, constraints = space.basis.metric(areas), bind(space.basis)
     scale = float(np.linalg.norm(metric @ shapes) / np.sqrt(len(shapes)))
     if not scale > 1e-12 * surface.size:
         raise FoamcgmError("the shapes move only in directions that the mesh does not allow.")
     allowed = ShapeSpace(space.basis, scale * orthonormal(space.directions, metric))
     variables = allowed.pull_back(metric.T @ metric @ shapes) / scale**2
-    variables, met = Projector(allowed, constraints).attempt(variables)
+    projector = Projector(allowed, constraints)
+    variables, met = projector.attempt(variables)
     if not met.all():
+        projector.refuse_a_clash(np.inf, "Add more varied surfaces, or loosen one.")
         raise FoamcgmError(
             f"shape {listed(map(str, np.flatnonzero(~met)))} (counted from 0) cannot meet "
             f"{listed(constraints)} together. Add more varied surfaces, or drop a constraint."

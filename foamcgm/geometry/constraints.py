@@ -39,6 +39,13 @@ class Linear:
         return values - self.target, jacobian
 
 
+def as_direction(given: Sequence[float], key: str = "direction") -> Array:
+    vector = np.asarray(given, dtype=float)
+    if vector.shape != (3,) or not 0 < np.linalg.norm(vector) < np.inf:
+        raise FoamcgmError(f"{key} must be a vector that is not zero, such as (0 1 0).")
+    return vector / np.linalg.norm(vector)
+
+
 def on_points(basis: ShapeBasis, weights: Array, change: Array | float = 0.0) -> Linear:
     """sum(weights[e] * displacement) = change[e], with weights (equations, surface points, 3)."""
     return Linear(basis.functions.T @ weights[:, basis.moving], change)
@@ -58,15 +65,11 @@ def weighted_mean(
     change: float = 0.0,
 ) -> Linear:
     """The mean of the vertices in the box moves by `change` along the direction."""
-    along = np.asarray(direction, dtype=float)
-    if along.shape != (3,) or not along.any():
-        raise FoamcgmError("direction must be a vector that is not zero, such as (0 1 0).")
-    in_box = np.ones(len(surface.points), dtype=bool)
-    if box is not None:
-        in_box = np.all(np.abs(box.local(surface.points) - 0.5) <= 0.5 + 1e-9, axis=1)
+    along = as_direction(direction)
+    in_box = box.holds(surface.points) if box else np.ones(len(surface.points), dtype=bool)
     if not in_box.any():
         raise FoamcgmError("the constraint's box holds no point of the patches.")
-    weights = np.outer(in_box / in_box.sum(), along / np.linalg.norm(along))
+    weights = np.outer(in_box / in_box.sum(), along)
     return on_points(basis, weights[None] / surface.size, change / surface.size)
 
 

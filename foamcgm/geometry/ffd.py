@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from foamcgm.errors import FoamcgmError
+from foamcgm.errors import FoamcgmError, as_vector
 from foamcgm.geometry.lattice import AXES, Box, Lattice, bernstein
 from foamcgm.geometry.restraints import Slice
 from foamcgm.geometry.space import ShapeBasis, ShapeSpace
@@ -47,8 +47,8 @@ def embed(surface: Surface, lattice: Lattice) -> Ffd:
     if not inside.any():
         low, high = surface.points.min(axis=0), surface.points.max(axis=0)
         raise FoamcgmError(
-            f"the box holds no point of the patches, which reach from {_text(low)} to "
-            f"{_text(high)}. Move the box there, or remove it to get one around the patches."
+            f"the box holds no point of the patches, which reach from {as_vector(low)} to "
+            f"{as_vector(high)}. Move the box there, or remove it to get one around the patches."
         )
     near = surface.faces.take(np.flatnonzero(surface.faces.touching(inside)))
     _pin_cuts(reach, local, inside, near.edges())
@@ -90,8 +90,8 @@ def _axis_across(thin: Slice, box: Box) -> int:
     axis = box.axis_along(thin.normal)
     if axis is None:
         raise FoamcgmError(
-            f"the mesh is one cell thick along {_text(thin.normal)}, so one axis of the box must "
-            "point that way. Set e1 and e3 of the box."
+            f"the mesh is one cell thick along {as_vector(thin.normal)}, so one axis of the box "
+            "must point that way. Set e1 and e3 of the box."
         )
     return axis
 
@@ -109,12 +109,18 @@ def _pin_cuts(reach: Array, local: Array, inside: Mask, edges: Index) -> None:
 
 
 def _mirrored_axes(surface: Surface, box: Box) -> list[int]:
-    centre = box.world(np.full(3, 0.5))
+    centre, symmetry = box.world(np.full(3, 0.5)), surface.restraints.symmetry
     axes = set()
-    for plane in surface.restraints.mirrors:
+    for plane in filter(None, [*surface.restraints.mirrors, symmetry]):
         axis = box.axis_along(plane.normal)
         if axis is not None and abs(plane.height(centre)) < ON_THE_BOX * box.size[axis]:
             axes.add(axis)
+        elif plane is symmetry:
+            halved = as_vector(box.origin - plane.height(centre) * plane.normal)
+            way_out = (
+                "Set e1 and e3 of the box" if axis is None else f"Its origin could be {halved}"
+            )
+            raise FoamcgmError(f"the mirror must halve the box along one of its axes. {way_out}.")
     return sorted(axes)
 
 
@@ -135,7 +141,9 @@ def _fade_towards_fixed(surface: Surface, moving: Index, functions: Array) -> Ar
     dragged = fixed & functions.any(axis=1)
     if dragged.any():
         points = surface.restraints.flatten(surface.points[moving])
-        distance = np.asarray(KDTree(points[dragged]).query(points)[0])
+        distance = np.asarray(
+            KDTree(surface.restraints.on_both_sides(points[dragged])).query(points)[0]
+        )
         length = min(FADE_LENGTH * float(np.linalg.norm(np.ptp(points, axis=0))), distance.max())
         functions *= smoothstep(distance / max(length, np.finfo(float).tiny))[:, None]
         functions[fixed] = 0
@@ -172,7 +180,7 @@ def along_sheets(space: ShapeSpace, surface: Surface) -> ShapeSpace:
         if not sizes[on].max(initial=0) > 1e-12 * sizes.max():
             continue
         points = surface.restraints.flatten(surface.points[basis.moving])
-        distance = np.asarray(KDTree(points[on]).query(points)[0])
+        distance = np.asarray(KDTree(surface.restraints.on_both_sides(points[on])).query(points)[0])
         # The less the sheet would have moved, the less of the surface needs to give way.
         used = np.abs(basis.functions[:, across.any(axis=0)]).sum(axis=1)
         length = 2 * FADE_LENGTH * np.linalg.norm(np.ptp(points, axis=0))
@@ -198,7 +206,3 @@ def revolve(space: ShapeSpace, wedge: Slice, points: Array) -> ShapeSpace:
         ShapeBasis(basis.moving, np.hstack([basis.functions, opening])),
         np.concatenate([space.directions, across], axis=1),
     )
-
-
-def _text(vector: Array) -> str:
-    return "(" + " ".join(f"{value:.6g}" for value in vector) + ")"

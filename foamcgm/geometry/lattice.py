@@ -1,16 +1,22 @@
 """The box and control points of a free-form deformation."""
 
+import itertools
 from dataclasses import dataclass, field
 from math import comb
 from typing import Self
 
 import numpy as np
 
+from foamcgm.geometry.polygons import Polygons
+from foamcgm.geometry.restraints import Slice
 from foamcgm.geometry.surface import Surface
-from foamcgm.numerics.arrays import Array, Index
+from foamcgm.numerics.arrays import Array, Index, Mask, unit_vectors
 
 AXES = "xyz"
 ALIGNED = 1 - 1e-9  # the cosine above which two directions count as the same
+SIDES = np.array(
+    [[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]]
+)
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,7 @@ class Box:
     @classmethod
     def around(cls, surface: Surface) -> Self:
         """The tightest box along the axes, doubled across each mirror that the surface ends on."""
-        points = surface.points
+        points = surface.restraints.on_both_sides(surface.points)
         for plane in surface.restraints.mirrors:
             if len(plane.members) and np.abs(plane.normal).max() > ALIGNED:
                 points = np.vstack([points, plane.reflect(points)])
@@ -37,6 +43,15 @@ class Box:
 
     def world(self, local: Array) -> Array:
         return self.origin + (local * self.size) @ self.axes
+
+    def holds(self, points: Array, thin: Slice | None = None) -> Mask:
+        """For points (..., 3). Across a slice, its size does not matter."""
+        counted = np.arange(3) != (self.axis_along(thin.normal) if thin else None)
+        return np.all(np.abs(self.local(points)[..., counted] - 0.5) <= 0.5 + 1e-9, axis=-1)
+
+    def surface(self) -> Surface:
+        corners = np.array(list(itertools.product((0.0, 1.0), repeat=3)))
+        return Surface(self.world(corners), Polygons.regular(SIDES))
 
     def axis_along(self, direction: Array) -> int | None:
         cosines = np.abs(self.axes @ direction)
@@ -75,3 +90,9 @@ def bernstein(position: Array, count: int) -> Array:
     index, t = np.arange(count), position[:, None]
     binomials = np.array([comb(count - 1, i) for i in range(count)], dtype=float)
     return binomials * t**index * (1 - t) ** index[::-1]
+
+
+def frame_about(directions: Array) -> Array:
+    """Unit vectors (..., 3) -> orthonormal rows (..., 3, 3), of which each is the last."""
+    first = unit_vectors(np.cross(np.eye(3)[np.abs(directions).argmin(axis=-1)], directions))
+    return np.stack([first, np.cross(directions, first), directions], axis=-2)

@@ -5,7 +5,6 @@ import numpy as np
 from foamcgm.errors import FoamcgmError
 from foamcgm.geometry import integrals
 from foamcgm.geometry.integrals import PAIRS, Integrals
-from foamcgm.geometry.restraints import Plane
 from foamcgm.geometry.solid import MovingTriangles
 from foamcgm.geometry.space import ShapeBasis
 from foamcgm.geometry.surface import Surface
@@ -27,10 +26,10 @@ class Mass:
             raise FoamcgmError("the surface is flat, so it has no solid. Add the patches around.")
         # About the undeformed centroid, the changes below are free of cancellation.
         origin, self._whole = origin + first[1:4] / first[0], np.eye(10)
-        for plane in _halving(surface) if mirrored else ():
+        for plane in surface.restraints.halving() if mirrored else ():
             origin = origin - plane.height(origin) * plane.normal
-            self._whole = self._whole @ _with_image(plane.normal)
-        self._sums = Integrals(part, origin, integrals.moments)
+            self._whole = self._whole @ _with_image(plane.flip)
+        self.origin, self._sums = origin, Integrals(part, origin, integrals.moments)
         undeformed = self._whole @ self._sums.undeformed
         self._volume, self.undeformed_inertia = undeformed[0], TO_INERTIA @ undeformed[4:]
 
@@ -84,18 +83,8 @@ def _wide(values: Array) -> Array:
     return values[..., None, None]
 
 
-def _halving(surface: Surface) -> list[Plane]:
-    """The mirrors that the surface ends on, at right angles to all the others."""
-    restraints = surface.restraints
-    if restraints.slice and restraints.slice.radial is not None:
-        return []
-    planes = [plane for plane in restraints.mirrors if len(plane.members)]
-    return [p for p in planes if all(q is p or abs(p.normal @ q.normal) < 1e-9 for q in planes)]
-
-
-def _with_image(normal: Array) -> Array:
+def _with_image(flip: Array) -> Array:
     """(10, 10): the moments of a body -> those with its image in a plane through the origin."""
-    flip = np.eye(3) - 2 * np.outer(normal, normal)
     image = np.eye(10)
     image[1:4, 1:4] = flip
     direct = flip[ROWS][:, ROWS] * flip[COLUMNS][:, COLUMNS]

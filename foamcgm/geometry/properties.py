@@ -6,6 +6,7 @@ import numpy as np
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.geometry import integrals
+from foamcgm.geometry.constraints import as_direction
 from foamcgm.geometry.integrals import PAIRS, Integrals, cross, dot, doubled_areas
 from foamcgm.geometry.mass import Mass
 from foamcgm.geometry.solid import MovingTriangles
@@ -67,10 +68,7 @@ class Displacement:
     def __init__(
         self, surface: Surface, basis: ShapeBasis, waterline: float, up: Sequence[float] = (0, 0, 1)
     ) -> None:
-        direction = np.asarray(up, dtype=float)
-        if direction.shape != (3,) or not 0 < np.linalg.norm(direction) < np.inf:
-            raise FoamcgmError("up must be a vector that is not zero, such as (0 0 1).")
-        self._up = direction / np.linalg.norm(direction)
+        self._up = as_direction(up, "up")
         heights, level = surface.points @ self._up, float(waterline)
         if not heights.min() < level < np.inf:
             raise FoamcgmError(
@@ -88,6 +86,9 @@ class Displacement:
     def __call__(self, coefficients: Array) -> tuple[Array, Array]:
         change, gradient = self._sums.linearised(coefficients, self._derivative)
         return change / self._sums.undeformed[0], gradient / self._sums.undeformed[0]
+
+    def values(self, coefficients: Array) -> Array:
+        return self._sums.undeformed[0] + self._sums.changes(coefficients)[:, 0]
 
     def _wet(self, triangles: Array) -> tuple[Array, Array, Array]:
         share, slopes = integrals.share_below(np.einsum("vi...,i->v...", triangles, self._up))

@@ -16,6 +16,11 @@ class Plane:
     normal: Array  # of unit length
     members: Index
 
+    @property
+    def flip(self) -> Array:
+        """(3, 3): reflects a vector."""
+        return np.eye(3) - 2 * np.outer(self.normal, self.normal)
+
     def height(self, points: Array) -> Array:
         return points @ self.normal - self.origin @ self.normal
 
@@ -50,6 +55,7 @@ class Restraints:
     slice: Slice | None = None
     # Inside the mesh: their members do not move along the normal, and need not lie in one plane.
     sheets: tuple[Plane, ...] = ()
+    symmetry: Plane | None = None  # of a full model, whose deformation is its own mirror image
 
     def flatten(self, points: Array) -> Array:
         """Points as a deformation sees them: both sides of a slice fall together."""
@@ -57,6 +63,24 @@ class Restraints:
 
     def planes(self) -> tuple[Plane, ...]:
         return (self.slice.sides if self.slice else ()) + self.mirrors
+
+    def halving(self) -> list[Plane]:
+        """The mirrors that a surface ends on, at right angles to all the others."""
+        if self.slice and self.slice.radial is not None:
+            return []
+        planes = [plane for plane in self.mirrors if len(plane.members)]
+        return [p for p in planes if all(q is p or abs(p.normal @ q.normal) < 1e-9 for q in planes)]
+
+    def images(self) -> list[tuple[Array, Array]]:
+        """The parts of the whole body, each as points @ flip + shift. The first is the surface."""
+        images: list[tuple[Array, Array]] = [(np.eye(3), np.zeros(3))]
+        for plane in self.halving():
+            images += [(flip @ plane.flip, plane.reflect(shift[None])[0]) for flip, shift in images]
+        return images
+
+    def on_both_sides(self, points: Array) -> Array:
+        """With their images in the plane of symmetry, if there is one."""
+        return np.vstack([points, self.symmetry.reflect(points)]) if self.symmetry else points
 
     def among(self, points: Index) -> Self:
         """The same restraints for a subset of the points, numbered as in that subset."""
@@ -68,4 +92,5 @@ class Restraints:
             return tuple(replace(plane, members=local(plane.members)) for plane in planes)
 
         thin = replace(self.slice, sides=narrow(self.slice.sides)) if self.slice else None
-        return type(self)(local(self.fixed), narrow(self.mirrors), thin, narrow(self.sheets))
+        mirrors, sheets = narrow(self.mirrors), narrow(self.sheets)
+        return replace(self, fixed=local(self.fixed), mirrors=mirrors, slice=thin, sheets=sheets)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from foamcgm.geometry.polygons import Polygons
 from foamcgm.geometry.restraints import Restraints
-from foamcgm.numerics.arrays import Array, Index, Mask, mask_of
+from foamcgm.numerics.arrays import Array, Index, Mask, mask_of, unit_vectors
 
 
 @dataclass(frozen=True)
@@ -79,13 +79,26 @@ class Surface:
     @cached_property
     def point_normals(self) -> Array:
         normals = np.column_stack([self._shared_out(part) for part in self._area_vectors.T])
-        return normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
+        return unit_vectors(normals)
 
     def nearest(self, places: Array) -> tuple[Array, Index]:
         """For places (n, 3): the distance to the surface, and its nearest triangle."""
         corners, triangles = self.to_corners @ self.points, self.triangles.astype(np.int64)
         squared, found, _ = igl.point_mesh_squared_distance(np.array(places), corners, triangles)
         return np.sqrt(squared), found
+
+    def welded(self) -> "Surface":
+        """With one point for all that lie in one place, as where two named solids meet."""
+        points, merged = np.unique(self.points + 0.0, axis=0, return_inverse=True)
+        return Surface(points, Polygons(self.faces.offsets, merged.ravel()[self.faces.vertices]))
+
+    def interpolation(self, places: Array) -> sparse.csr_array:
+        """Maps values at the points to the surface's nearest spot to each place (n, 3)."""
+        corners, triangles = self.to_corners @ self.points, self.triangles.astype(np.int64)
+        _, found, spots = igl.point_mesh_squared_distance(np.array(places), corners, triangles)
+        weights = barycentric(corners[triangles[found]], spots)
+        entries = weights.ravel(), triangles[found].ravel(), 3 * np.arange(len(places) + 1)
+        return sparse.csr_array(entries, shape=(len(places), len(corners))) @ self.to_corners
 
     @cached_property
     def _area_vectors(self) -> Array:
@@ -102,6 +115,13 @@ def area_vectors(triangles: Array) -> Array:
     first, second, third = np.moveaxis(triangles, (-2, -1), (0, 1))
     (x, y, z), (u, v, w) = second - first, third - first
     return np.moveaxis(0.5 * np.array([y * w - z * v, z * u - x * w, x * v - y * u]), 0, -1)
+
+
+def barycentric(triangles: Array, spots: Array) -> Array:
+    """Weights (n, 3) of spots (n, 3) in triangles (n, 3, 3). One with no area gives thirds."""
+    a, b, c = (np.ascontiguousarray(corner) for corner in triangles.swapaxes(0, 1))
+    weights = igl.barycentric_coordinates(spots, a, b, c)
+    return np.where(np.isfinite(weights).all(axis=1, keepdims=True), weights, 1 / 3)
 
 
 def _unmatched(edges: Index) -> Index:

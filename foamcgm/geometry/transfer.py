@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from foamcgm.errors import FoamcgmError
 from foamcgm.geometry.ffd import FADE_LENGTH, along_sheets, revolve
 from foamcgm.geometry.morph import interpolate_exactly
+from foamcgm.geometry.restraints import Plane
 from foamcgm.geometry.space import ShapeBasis, ShapeSpace
 from foamcgm.geometry.surface import Surface, area_vectors
 from foamcgm.numerics.arrays import Array, Mask, mask_of
@@ -88,13 +89,22 @@ def carried(source: Surface, functions: Array, target: Surface, overlay: Overlay
     return _pinned(target, result, ~overlay.covered)
 
 
-def restrained(surface: Surface, displacements: Array) -> tuple[ShapeSpace, Array]:
+def restrained(
+    surface: Surface, displacements: Array, symmetry: Plane | None = None
+) -> tuple[ShapeSpace, Array]:
     """A space whose shapes all respect the surface's restraints, and the displacements in it.
 
     What a displacement (shapes, points, 3) does against a restraint fades out around that place.
     """
     restraints, points = surface.restraints, surface.restraints.flatten(surface.points)
     functions, coefficients = compressed(displacements)
+    moves = np.eye(coefficients[0].size).reshape(-1, functions.shape[1], 3)
+    if symmetry:  # the mean of a displacement and its mirror image
+        functions = np.hstack(
+            [functions, surface.interpolation(symmetry.reflect(surface.points)) @ functions]
+        )
+        functions[np.abs(functions) < 1e-12] = 0
+        moves = np.concatenate([moves, moves @ symmetry.flip], axis=1) / 2
     if restraints.slice:  # the two sides move as one
         distance, twins = map(np.asarray, KDTree(points).query(points, [1, 2]))
         functions = functions[np.where(distance < 1e-6 * surface.size, twins, len(points)).min(1)]
@@ -102,8 +112,7 @@ def restrained(surface: Surface, displacements: Array) -> tuple[ShapeSpace, Arra
     moving = np.flatnonzero(functions.any(axis=1))
     if not len(moving):
         raise FoamcgmError("only points that also lie on other patches move, and those stay put.")
-    functions, points, count = functions[moving], points[moving], functions.shape[1]
-    moves = np.eye(3 * count).reshape(-1, count, 3)
+    functions, points = functions[moving], points[moving]
     if thin := restraints.slice:
         moves = moves - (moves @ thin.normal)[..., None] * thin.normal
     parts, directions = [functions], [moves]

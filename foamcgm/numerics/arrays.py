@@ -33,3 +33,8 @@ def renumber(indices: Index, size: int) -> tuple[Index, Index]:
     """The sorted distinct values among indices below size, and indices into that list."""
     used = mask_of(indices, size)
     return np.flatnonzero(used), (np.cumsum(used) - 1)[indices]
+
+
+def unit_vectors(vectors: Array) -> Array:
+    """Along the last axis. Zero stays zero."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)

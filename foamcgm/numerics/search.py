@@ -15,10 +15,11 @@ SMALLEST_FACTOR = 1e-4
 
 
 def constrained_minimum(
-    function: Callable[[Array], Array], start: Array, low: Array, high: Array
+    function: Callable[[Array], Array], start: Array, low: Array, high: Array, equalities: int = 0
 ) -> Array:
     """Least function[0] where every function[1:] is at least 0, or the nearest to that.
 
+    The first `equalities` of those must be 0.
     function: points (n, d) -> (n, 1 + limits), all of order one. One call gives all derivatives.
     """
 
@@ -31,18 +32,23 @@ def constrained_minimum(
         moved = function(np.frombuffer(point) + STEP * np.eye(len(start)))
         return np.ascontiguousarray((moved - values(point)).T / STEP)
 
-    limits = {
-        "type": "ineq",
-        "fun": lambda x: values(x.tobytes())[1:],
-        "jac": lambda x: slopes(x.tobytes())[1:],
-    }
+    def limits(kind: str, rows: slice) -> dict[str, object]:
+        return {
+            "type": kind,
+            "fun": lambda x: values(x.tobytes())[rows],
+            "jac": lambda x: slopes(x.tobytes())[rows],
+        }
+
     found = minimize(  # type: ignore[call-overload]
         lambda x: values(x.tobytes())[0],
         np.clip(start, low, high),
         jac=lambda x: slopes(x.tobytes())[0].copy(),
         method="SLSQP",
         bounds=Bounds(low, high),
-        constraints=limits,
+        constraints=[
+            limits("eq", slice(1, 1 + equalities)),
+            limits("ineq", slice(1 + equalities, None)),
+        ],
         options={"maxiter": MOST_ITERATIONS, "ftol": 1e-5},
     )
     return np.clip(found.x, low, high)

@@ -336,7 +336,8 @@ class Campaign:
 
     def _collect(self, number: int, case: Path, points: Array, marker: RunMarker) -> Run:
         with new_snapshot(self.workspace, self.design_set.name, number) as partial:
-            solution = snapshots.collect(self.reference, case, points, partial)
+            values = self.design_set.designs.values(number)
+            solution = snapshots.collect(self.reference, case, points, values, partial)
             if not self.starts:
                 self.writer.check_filling(case)
             if self.design_set.name == BASELINE or self._starts_others():

@@ -286,6 +286,21 @@ class ConfirmOptions(SolverOptions):
         plugins.load("runner", self.runner)
 
 
+@dataclass(frozen=True)
+class ExportOptions(Options):
+    design: str = USUAL_OPTIMUM
+    _: KW_ONLY
+    to: PathLike
+    surface: PathLike | None = None
+    scale: float = 1.0
+    split: bool = False
+    overwrite: bool = False
+
+    def check(self) -> None:
+        if not 0 < self.scale < float("inf"):
+            raise FoamcgmError("--scale is above zero, such as 0.001 for millimetres.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReportOptions(Options):
     model: str | None = None

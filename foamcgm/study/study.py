@@ -18,6 +18,7 @@ from foamcgm.study.options import (
     CompareOptions,
     ConfirmOptions,
     ExploreOptions,
+    ExportOptions,
     FitOptions,
     ImportOptions,
     InitOptions,
@@ -34,7 +35,7 @@ from foamcgm.study.options import (
     TrainOptions,
 )
 from foamcgm.study.results.confirmation import Confirmations
-from foamcgm.study.results.designs import Compared, Sampled, Trained
+from foamcgm.study.results.designs import Compared, Exported, Sampled, Trained
 from foamcgm.study.results.runs import Detached, Runs
 from foamcgm.study.results.search import Optimized, Refined
 from foamcgm.study.results.setup import Checked, Initialised, Morphed, SetUp
@@ -229,6 +230,13 @@ class Study:
         from foamcgm.study.confirmation.confirm import confirm
 
         return confirm(self._caught_up(), options)
+
+    @takes(ExportOptions)
+    def export(self, options: ExportOptions) -> Exported:
+        """Apply an optimum, or a design such as "train/0007", to a surface file of your own."""
+        from foamcgm.study.search.export import export
+
+        return export(self._workspace(), options)
 
     @takes(ReportOptions)
     def report(self, options: ReportOptions) -> Reported:

@@ -18,7 +18,7 @@ from foamcgm.foam.reading import Reading, read_text
 from foamcgm.foam.steps.process import Processes
 from foamcgm.foam.steps.scratch import is_shell_script
 from foamcgm.study import store
-from foamcgm.study.settings.section import STEP_KEYS, Section
+from foamcgm.study.settings.section import STEP_KEYS, Section, surface_path
 from foamcgm.study.store.fingerprints import Fingerprint
 
 if TYPE_CHECKING:
@@ -142,9 +142,17 @@ class Workspace:
         """The settings under these keys, in a form that spacing and number format do not change."""
         return {
             key: " ".join(re.findall(r"[()]|[^\s(),]+", NUMBER.sub(_canonical, text)))
+            + self._contents(key, text)
             for key, text in self.dictionary.leaves()
             if f"{key.lower()}/".startswith(tuple(f"{prefix.lower()}/" for prefix in prefixes))
         }
+
+    def _contents(self, key: str, text: str) -> str:
+        """A constraint changes with the surface that it names."""
+        if not re.fullmatch("shape/constraints/.*/surface", key, re.I):
+            return ""
+        path = surface_path(self.case, text)
+        return f" {store.file_digest(path)}" if path.is_file() else ""
 
 
 class Caseless(Workspace):

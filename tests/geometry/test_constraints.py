@@ -12,7 +12,20 @@ from foamcgm.geometry.lattice import Box
 from foamcgm.geometry.restraints import Restraints
 from foamcgm.plugins import installed, load
 
-OPTIONS = {"linear": {"direction": (0, 1, 1)}, "displacement": {"waterline": 1.1}}
+CORE = Box(np.array([2.6, -2.2, 0.69]), np.array([0.8, 0.4, 0.62]))
+OPTIONS = {
+    "linear": {"direction": (0, 1, 1)},
+    "displacement": {"waterline": 1.1},
+    "inside": {"box": Box.around(ellipsoid(150))},
+    "outside": {"box": CORE},
+    "thickness": {
+        "direction": (0, 0.2, 1),
+        "box": Box(np.array([2.6, -2.2, 0]), np.array([0.8, 0.4, 2])),
+        "min": 0.62,
+        "max": 0.81,
+    },
+    "curvature": {"radius": 0.24},
+}
 
 
 @pytest.mark.parametrize("kind", installed("constraint"))
@@ -26,6 +39,7 @@ def test_every_constraint_is_met_by_the_unmorphed_shape_and_knows_its_derivative
     np.testing.assert_allclose(
         np.einsum("nekc,nkc->ne", constraint(shapes)[1], step), differences, atol=1e-13
     )
+    assert differences.any()
 
 
 @settings(max_examples=8)

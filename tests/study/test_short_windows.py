@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from foamcgm.study.runs.output_tables import Tables
 from foamcgm.study.runs.outputs import Course, read_outputs
-from foamcgm.study.settings.settings import Output
+from foamcgm.study.settings.outputs import Output
 
 
 def estimates(case, cycles, trend):
@@ -14,7 +15,7 @@ def estimates(case, cycles, trend):
     table.parent.mkdir(parents=True)
     np.savetxt(table, np.column_stack([times, values]), header="Time\tdrag", delimiter="\t")
     outputs = {name: Output("probe", "drag", statistic=name) for name in ("mean", "frequency")}
-    return read_outputs(case, outputs, Course(times[-1], span=(times[0], times[-1])))
+    return read_outputs(Tables(case), outputs, Course(times[-1], span=(times[0], times[-1])))
 
 
 @pytest.mark.parametrize("cycles", [2, 2.5, 3, 3.7])

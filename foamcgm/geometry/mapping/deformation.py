@@ -9,7 +9,6 @@ from foamcgm.numerics.arrays import Array, Index, Mask
 
 FINEST_EDGE = 0.02  # of the moving part's diagonal
 MOST_SPLITS = 12
-ON_A_SURFACE = 0.25  # of a face's size
 
 
 class Deformation:
@@ -23,23 +22,33 @@ class Deformation:
         known = grown(walls, grown(walls, grown(walls, moves)))
         self._sources = self._restraints.flatten(walls.points[known])
         self._values, self._inside = displacement[known], walls.points[moves].mean(axis=0)
-        near = walls.faces.take(np.flatnonzero(walls.faces.touching(known)))
-        self._near = Surface(walls.points, near)
-        self._moves = near.touching(moves)[self._near.triangle_faces]
         self._low, self._high = self._sources.min(axis=0), self._sources.max(axis=0)
         self.size = float(np.linalg.norm(self._high - self._low))
+        # With other walls nearby, such as the ground, whose own surface must stay put.
+        edges = walls.faces.edges()
+        is_near = np.logical_or.reduceat(
+            self.may_move(*walls.points[edges.T]), walls.faces.offsets[:-1]
+        )
+        near = walls.faces.take(np.flatnonzero(is_near))
+        self._near = Surface(walls.points, near)
+        self._moves = near.touching(moves)[self._near.triangle_faces]
 
     def at(self, points: Array) -> Array:
         folded, flips = self._folded(points)
         wanted = np.flatnonzero(self.may_move(points, points))
         if len(wanted):
-            wanted = wanted[self._moves[self._near.nearest(folded[wanted])[1]]]
+            wanted = wanted[np.isfinite(self.gaps(points[wanted]))]
         result = np.zeros(points.shape)
         if len(wanted):
             result[wanted] = extended(self._sources, self._values, folded[wanted], 2 * self.size)
         for normal, beyond in reversed(flips):
             result[beyond] -= 2 * np.outer(result[beyond] @ normal, normal)
         return result
+
+    def gaps(self, points: Array) -> Array:
+        """From the walls that move; infinite where another wall is nearer."""
+        gaps, triangles = self._near.nearest(self._folded(points)[0])
+        return np.where(self._moves[triangles], gaps, np.inf)
 
     def may_move(self, starts: Array, ends: Array) -> Mask:
         """Which of these lines come near the part that moves."""
@@ -91,11 +100,6 @@ def _split(points: Array, triangles: Index, marked: Mask) -> tuple[Array, Index,
         )
         parents = np.append(parents, parents[cut])
     return np.vstack([points, points[edges].mean(axis=1)]), triangles, parents
-
-
-def lying_on(points: Array, sizes: Array, surface: Surface) -> Mask:
-    """Which points are on the surface, to within a part of the size of their own faces."""
-    return surface.nearest(points)[0] <= ON_A_SURFACE * sizes
 
 
 def face_sizes(surface: Surface) -> Array:

@@ -11,11 +11,12 @@ from foamcgm import plugins
 from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.geometry.constraints import Constraint
 from foamcgm.geometry.crossing import Crossings
+from foamcgm.geometry.lattice import Box
 from foamcgm.geometry.polygons import Polygons
 from foamcgm.geometry.space import ShapeBasis
 from foamcgm.geometry.surface import Surface
 from foamcgm.numerics.arrays import Array, Index
-from foamcgm.study.case.shapes import bind_constraints
+from foamcgm.study.case.binding import bind_constraints
 from foamcgm.study.settings.shape import ConstraintSettings
 from foamcgm.study.store.array_files import load_arrays, save_arrays
 
@@ -82,6 +83,8 @@ def read_preserve(requests: Sequence[str]) -> dict[str, ConstraintSettings]:
                     f"--preserve: write '{word}' as {key}=0.2 or {key}=0,0,1."
                 ) from None
             options[key] = numbers[0] if len(numbers) == 1 else numbers
+            if key == "box" and len(numbers) == 6 and min(numbers[3:]) > 0:
+                options[key] = Box(np.array(numbers[:3]), np.array(numbers[3:]))
             continue
         for kind in filter(None, word.lower().split(",")):
             if kind not in known:

@@ -16,7 +16,7 @@ from foamcgm.foam.reading import TRUE
 from foamcgm.study import store
 from foamcgm.study.case.meshing import mesh_files
 from foamcgm.study.case.reference import Reference
-from foamcgm.study.settings.settings import Output
+from foamcgm.study.settings.outputs import Output
 
 OWN_MESH = "mesh"  # in the set's folder
 SPARE_POINTS = "unmorphed/points"  # beside a morphed mesh, for steps that need them

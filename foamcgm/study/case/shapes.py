@@ -1,6 +1,5 @@
 """The settings' shape, bound to the reference mesh: its surface, FFD, constraints and morphs."""
 
-import inspect
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,8 +10,7 @@ import numpy as np
 from safetensors.numpy import save
 from scipy.spatial import KDTree
 
-from foamcgm import plugins
-from foamcgm.errors import FoamcgmError, blaming, listed, suggest
+from foamcgm.errors import FoamcgmError, blaming, listed
 from foamcgm.foam.boundary import (
     faces_by_patch,
     restraints_of,
@@ -21,20 +19,21 @@ from foamcgm.foam.boundary import (
     walls_of,
 )
 from foamcgm.foam.landmarks import FIELD, ROTATING, Landmark, holding, sealed_off, surface_label
-from foamcgm.geometry.constraints import Constraint, sliding
+from foamcgm.geometry.constraints import Constraint
 from foamcgm.geometry.crossing import Crossings
 from foamcgm.geometry.ffd import Ffd, embed
 from foamcgm.geometry.lattice import Box, Lattice
+from foamcgm.geometry.mapping.symmetry import with_symmetry
 from foamcgm.geometry.morph import Morph
 from foamcgm.geometry.projection import Projector
 from foamcgm.geometry.quality import QualityGate
 from foamcgm.geometry.space import ShapeBasis, ShapeSpace
-from foamcgm.geometry.surface import Surface
 from foamcgm.numerics.arrays import Index
 from foamcgm.study import store
+from foamcgm.study.case.binding import bind_constraints
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.survey import ensure_survey, filling_steps, landmarks_of, placed_fields
-from foamcgm.study.settings.shape import ConstraintSettings, ShapeSettings
+from foamcgm.study.settings.shape import ShapeSettings
 from foamcgm.study.store.array_files import load_arrays
 from foamcgm.study.workspace import SETTINGS
 
@@ -64,6 +63,9 @@ class Shapes:
         ]
         self.restraints, self._held = holding(self.mesh, self.boundary, self.patches, landmarks)
         self.surface, self.mesh_points = surface_of(self.mesh, self.patches, self.restraints)
+        if not patches and self.settings.mirror:
+            with blaming(self.settings.places["mirror"]):
+                self.surface = with_symmetry(self.surface, self.settings.mirror)
         self._crossings: dict[bytes, Crossings] = {}
 
     @property
@@ -90,7 +92,8 @@ class Shapes:
                 return embed(self.surface, lattice)
             except FoamcgmError:
                 # This raises the cause, unless it lies in what is held.
-                embed(surface_of(self.mesh, self.patches, self.boundary)[0], lattice)
+                bare = replace(self.boundary, symmetry=self.surface.restraints.symmetry)
+                embed(surface_of(self.mesh, self.patches, bare)[0], lattice)
                 pins = [n for n, own in self._held.items() if np.isin(own, self.mesh_points).any()]
                 raise FoamcgmError(
                     f"nothing in the box is free to move: {listed(pins or self._held)} pins the "
@@ -187,32 +190,3 @@ class Shapes:
             for name, points in self._held.items()
         }
         return [name for name in gaps if np.min(gaps[name]) < radius]
-
-
-def bind_constraints(
-    settings: dict[str, ConstraintSettings], surface: Surface, basis: ShapeBasis
-) -> dict[str, Constraint]:
-    constraints: dict[str, Constraint] = {}
-    if any(len(plane.members) for plane in surface.restraints.mirrors):
-        constraints["symmetry"] = sliding(surface, basis)
-    for name, wanted in settings.items():
-        with blaming(f"{wanted.place}: {name}"):
-            make = plugins.load("constraint", wanted.kind)
-            _check_options(wanted, list(inspect.signature(make).parameters.values())[2:])
-            try:
-                constraints[name] = make(surface, basis, **wanted.options)
-            except (TypeError, ValueError) as error:
-                raise FoamcgmError(f"an option has the wrong form ({error}).") from None
-    return constraints
-
-
-def _check_options(wanted: ConstraintSettings, accepted: list[inspect.Parameter]) -> None:
-    names = [option.name for option in accepted]
-    for key in wanted.options.keys() - set(names):
-        raise FoamcgmError(f"unknown key '{key}'. {suggest(key, names, 'Its keys are')}")
-    for option in accepted:
-        if option.default is option.empty and option.name not in wanted.options:
-            form = f"constraints {{ NAME {{ type {wanted.kind}; {option.name} ...; }} }}"
-            if wanted.on_command_line:
-                form = f'{wanted.place} "{wanted.kind} {option.name}=..."'
-            raise FoamcgmError(f"it needs the key '{option.name}'. Write it as {form}.")

@@ -12,7 +12,6 @@ from foamcgm.foam import installation
 from foamcgm.foam.carrying import varies
 from foamcgm.foam.fields import Field, field_among
 from foamcgm.foam.inputs.case_files import CaseFiles
-from foamcgm.foam.inputs.editing import digits_of
 from foamcgm.foam.inputs.trees import files_under
 from foamcgm.foam.landmarks import (
     FIELD,
@@ -32,6 +31,7 @@ from foamcgm.foam.steps.commands import words_of
 from foamcgm.numerics.arrays import Index
 from foamcgm.study import store
 from foamcgm.study.case.other_mesh import OtherMesh, field_names
+from foamcgm.study.case.parameters import numbers_of
 from foamcgm.study.case.reads import reads_of
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.rotation import rotating_walls
@@ -232,9 +232,9 @@ def _made_by_steps(reference: Reference, tried: Trial) -> list[Landmark]:
 
 def _at_range_ends(reference: Reference, reads: Reads, steps: list[str]) -> Iterator[Levels]:
     workspace, current = reference.workspace, reference.current
-    for parameter in workspace.settings.parameters.values():
+    for name, parameter in workspace.settings.parameters.items():
         for end in (parameter.low, parameter.high):
-            numbers = {parameter.slot: digits_of(end)}
+            numbers = numbers_of(workspace, {name: end})
             files = with_values(current.files, numbers, current.start, current.twins)
             with trial(workspace, reference.with_mesh(files), steps) as tried:
                 if tried.has_solved:

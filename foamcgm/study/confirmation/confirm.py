@@ -1,6 +1,7 @@
 """`confirm`: solves a design and the original on a second mesh, and reports both gains."""
 
 import math
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from foamcgm.errors import FoamcgmError, listed, shown, suggest
+from foamcgm.errors import FoamcgmError, listed, shown
 from foamcgm.foam.decomposed import is_meshed_in_parts, processor_folders
 from foamcgm.foam.inputs.trees import copy_files
 from foamcgm.foam.layout import MESH
@@ -20,22 +21,32 @@ from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.scratch import scratch_folder
 from foamcgm.study.case.survey import landmarks_of
 from foamcgm.study.confirmation import verdict
+from foamcgm.study.confirmation.claim import Claim
 from foamcgm.study.confirmation.pairing import paired
 from foamcgm.study.confirmation.second_mesh import FINER, REMESHED, CannotFollow, SecondMesh
 from foamcgm.study.confirmation.start_up import unsettled_in_window
-from foamcgm.study.designs.sets import Designs, DesignSet, has_own_mesh, save_set, set_folder
+from foamcgm.study.designs.sets import (
+    Designs,
+    DesignSet,
+    has_own_mesh,
+    load_design,
+    save_set,
+    set_folder,
+)
 from foamcgm.study.ledger import records
 from foamcgm.study.manifests import write_manifest
 from foamcgm.study.manifests.sets import Request
 from foamcgm.study.options import NO_SHAPE, ConfirmOptions, OptimizeOptions, PathLike, SolverOptions
 from foamcgm.study.results.confirmation import Change, Confirmation, Confirmations
 from foamcgm.study.results.runs import DONE
-from foamcgm.study.results.search import Confirmed, Optimized
+from foamcgm.study.results.search import Confirmed, Optimized, keyed
 from foamcgm.study.runs.freezing import ensure_frozen
 from foamcgm.study.runs.second_mesh_cases import on_its_mesh
 from foamcgm.study.search.control import control_set, solve_together
-from foamcgm.study.search.goal import Goal, Limit
-from foamcgm.study.search.optimize import CONFIRMATION, optimize, stored_optimizations
+from foamcgm.study.search.goal import Goal
+from foamcgm.study.search.operating import ByCondition
+from foamcgm.study.search.optimize import optimize
+from foamcgm.study.search.outcome import CONFIRMATION, optimization_named
 from foamcgm.study.workspace import SETTINGS, Workspace
 
 GIVE_A_MESH = "`foamcgm confirm --mesh CASE` takes a finer mesh of your own"
@@ -47,14 +58,7 @@ def confirm(workspace: Workspace, options: ConfirmOptions) -> Confirmations:
         return Confirmations(
             [Confirmer(workspace, options, options.mesh).of_design(options.design)]
         )
-    known = {found.name: found for found in stored_optimizations(workspace)}
-    if options.design not in known:
-        raise FoamcgmError(
-            f"no optimisation '{options.design}'. "
-            f"{suggest(options.design, known, 'The study has')} Name one, or a design such as "
-            "train/0007."
-        )
-    found = known[options.design]
+    found = optimization_named(workspace, options.design)
     if not found.to_confirm:
         raise FoamcgmError(f"'{found.name}' found nothing better than the original to confirm.")
     return Confirmations(confirm_optimization(workspace, found, options, options.mesh))
@@ -80,14 +84,19 @@ def _given_case(mesh: PathLike | None) -> Path | None:
 def confirm_optimization(
     workspace: Workspace, found: Optimized, options: SolverOptions, mesh: PathLike | None
 ) -> list[Confirmation]:
-    signs = {name: 1 if aim == "minimize" else -1 for name, aim in found.objectives.items()}
-    goal = Goal(signs, list(map(Limit.parse, found.limits)), {}, [])
-    goal.check(list(workspace.settings.outputs), [])
+    aims = (
+        [t for t, aim in found.objectives.items() if aim == way] for way in ("minimize", "maximize")
+    )
+    goal = Goal.parse(next(aims), next(aims), found.limits, workspace.settings, found.conditions)
     confirmer = Confirmer(workspace, options, mesh)
-    for best in found.to_confirm:
-        _refuse_if_redone(workspace, found.name, best)
-    values = parameters.own_values(workspace) | found.control.parameters
-    made = [confirmer.against(best.design, values, goal) for best in found.to_confirm]
+    for run in (run for best in found.to_confirm for run in best.by_condition.values()):
+        _refuse_if_redone(workspace, found.name, run)
+    own = parameters.own_values(workspace)
+    values = {c: own | run.parameters for c, run in found.control.by_condition.items()}
+    made = [
+        confirmer.against(best.runs or {"": best.design}, values, Claim(goal, found.control, best))
+        for best in found.to_confirm
+    ]
     write_manifest(found.folder / CONFIRMATION, Confirmations(made))
     return made
 
@@ -120,61 +129,55 @@ class Confirmer:
         values = parameters.own_values(self.workspace)
         if design_set.designs.basis:
             values = design_set.designs.values(number)
-        return self.against(f"{design_set.name}/{store.design_id(number)}", values, None)
+        named = f"{design_set.name}/{store.design_id(number)}"
+        return self.against({"": named}, {"": values}, Claim())
 
-    def against(self, design: str, values: Mapping[str, float], goal: Goal | None) -> Confirmation:
-        """`values` are the original's."""
-        design_set, number = self._load(design)
-        pair = [f"{control_set(self.reference, values)}/0000", design]
-        first = self._changes(pair, {})
-        names = verdict.claimed(first, goal) or list(first)
-        tolerances = {name: PRECISION * abs(first[name].difference) for name in names}
-        first = self._changes(pair, tolerances)
-        cells = self.reference.mesh.cells.count
+    def against(
+        self, designs: Mapping[str, str], values: ByCondition, claim: Claim
+    ) -> Confirmation:
+        """Both by condition: the design's runs, and the original's parameters."""
+        loaded = {condition: self._load(design) for condition, design in designs.items()}
+        pairs = {c: [f"{control_set(self.reference, values[c])}/0000", designs[c]] for c in designs}
+        first = claim.completed(self._changes(pairs, {}))
+        names = verdict.claimed(first, claim.goal) or claim.everything(first)
+        tolerances = claim.shares(
+            {name: PRECISION * first[name].difference for name in names}, first
+        )
+        first = claim.completed(self._changes(pairs, tolerances))
+        design, cells = next(iter(designs.values())), self.reference.mesh.cells.count
         try:
             # Two meshes that were made apart differ by more than a mesh and its morph do.
             for morphs in (False, True):
-                sets = self._second_sets(design_set, number, values, morphs)
-                runs = [f"{one.name}/0000" for one in sets]
-                second = self._changes(runs, tolerances)
-                if sets[1].request.mesh != REMESHED or not verdict.is_undecided(
+                sets = self._second_sets(loaded, values, morphs)
+                runs = {c: [f"{one.name}/0000" for one in own] for c, own in sets.items()}
+                second = claim.completed(claim.trimmed(self._changes(runs, tolerances)))
+                shaped = next(iter(sets.values()))[1]
+                if shaped.request.mesh != REMESHED or not verdict.is_undecided(
                     first, second, names
                 ):
                     break
         except (CannotFollow, NotSolved) as error:
-            return Confirmation(
-                design,
-                "",
-                [cells],
-                [],
-                first,
-                {},
-                {},
-                [f"{str(error).removesuffix('.')}. {GIVE_A_MESH}"],
-            )
+            doubt = f"{str(error).removesuffix('.')}. {GIVE_A_MESH}"
+            return Confirmation(design, "", [cells], [], first, {}, {}, [doubt])
+        established, doubts = verdict.judge(first, second, claim.goal)
+        for name in list(established):
+            gains = claim.shares({name: first[name].difference}, first)
+            for c in designs:
+                unsettled = unsettled_in_window(self.reference, pairs[c] + runs[c], _at(c, gains))
+                established = {n: g for n, g in established.items() if n != name or not unsettled}
+                doubts += unsettled.values()
         way, both = (
-            str(sets[1].request.mesh),
-            [cells, on_its_mesh(self.reference, sets[1]).mesh.cells.count],
+            str(shaped.request.mesh),
+            [cells, on_its_mesh(self.reference, shaped).mesh.cells.count],
         )
-        established, doubts = verdict.judge(first, second, goal)
-        gains = {name: first[name].difference for name in established}
-        unsettled = unsettled_in_window(self.reference, pair + runs, gains)
-        established = {name: gain for name, gain in established.items() if name not in unsettled}
-        doubts += unsettled.values()
-        return Confirmation(design, way, both, runs, first, second, established, doubts)
+        solved = [run for pair in runs.values() for run in pair]
+        return Confirmation(
+            design, way, both, solved, first, second, established, doubts, claim.trims
+        )
 
     def _load(self, design: str) -> tuple[DesignSet, int]:
-        name, _, id_ = design.partition("/")
-        if not id_.isdecimal():
-            raise FoamcgmError(f"'{design}' names no design. Write SET/ID, such as train/0007.")
-        design_set = DesignSet.load(self.workspace, name)
-        if changes := self.reference.freshness.binding_changes(design_set.inputs):
-            raise FoamcgmError(f"the set '{name}' is stale: {listed(changes)} changed since.")
-        if design_set.request.mesh:
-            raise FoamcgmError(
-                f"'{name}' is on a second mesh already. Name the design it came from."
-            )
-        (number,) = design_set.numbers([id_])
+        design_set, number = load_design(self.workspace, design)
+        name = design_set.name
         record = records.read_record(self.workspace, name, number)
         if record and (changes := self.reference.freshness.run_changes(record)):
             raise FoamcgmError(
@@ -183,7 +186,17 @@ class Confirmer:
             )
         return design_set, number
 
-    def _changes(self, designs: list[str], tolerances: Mapping[str, float]) -> dict[str, Change]:
+    def _changes(
+        self, pairs: Mapping[str, list[str]], tolerances: Mapping[str, float]
+    ) -> dict[str, Change]:
+        """Of each output at each condition."""
+        changes = {}
+        for condition, pair in pairs.items():
+            for name, change in self._change(pair, _at(condition, tolerances)).items():
+                changes[keyed(condition, name)] = change
+        return changes
+
+    def _change(self, designs: list[str], tolerances: Mapping[str, float]) -> dict[str, Change]:
         """From the first to the second, which are solved if need be."""
         runs = solve_together(self.workspace, designs, self.options, tolerances)
         for design, run in zip(designs, runs, strict=True):
@@ -193,6 +206,31 @@ class Confirmer:
         return paired(self.workspace, designs, verdict.changes(*runs))
 
     def _second_sets(
+        self, designs: Mapping[str, tuple[DesignSet, int]], values: ByCondition, morphs: bool
+    ) -> dict[str, list[DesignSet]]:
+        """Of the original and the design at each condition. The first one's meshes serve all."""
+        first, *others = designs
+        control, shaped = self._first_sets(*designs[first], values[first], morphs)
+        sets = {first: [control, shaped]}
+        for condition in others:
+            design_set, number = designs[condition]
+            pairs = (
+                (control, _unmorphed(values[condition])),
+                (shaped, design_set.designs.take([number])),
+            )
+            sets[condition] = [
+                self._like(one, own, shaped.request.start or None) for one, own in pairs
+            ]
+        return sets
+
+    def _like(self, other: DesignSet, designs: Designs, start: str | None) -> DesignSet:
+        def copy(folder: Path) -> str:
+            shutil.copytree(set_folder(self.workspace, other.name) / OWN_MESH, folder)
+            return str(other.request.mesh)
+
+        return self._set([other.name, designs.values(0)], designs, copy, start, other.patches)
+
+    def _first_sets(
         self, design_set: DesignSet, number: int, values: Mapping[str, float], morphs: bool
     ) -> list[DesignSet]:
         """Of the original and of the design, which is not meshed afresh if it `morphs`.
@@ -282,3 +320,8 @@ class NotSolved(FoamcgmError):
 
 def _unmorphed(values: Mapping[str, float]) -> Designs:
     return Designs(1, {name: np.array([value]) for name, value in values.items()})
+
+
+def _at(condition: str, values: Mapping[str, float]) -> dict[str, float]:
+    prefix = keyed(condition, "")
+    return {name.removeprefix(prefix): v for name, v in values.items() if name.startswith(prefix)}

@@ -10,7 +10,8 @@ from foamcgm.foam.boundary import restraints_of, surface_of
 from foamcgm.foam.landmarks import SET, ZONE, zones_in
 from foamcgm.foam.layout import MESH, existing
 from foamcgm.foam.mesh import Patch
-from foamcgm.geometry.mapping.deformation import face_sizes, lying_on
+from foamcgm.geometry.mapping.deformation import face_sizes
+from foamcgm.geometry.mapping.following import ON_A_SURFACE
 from foamcgm.geometry.restraints import Restraints
 from foamcgm.geometry.surface import Surface
 from foamcgm.study.case.other_mesh import OtherMesh
@@ -54,6 +55,6 @@ def _coincide(own: Surface, other: Surface) -> bool:
     mine, theirs = (slice(None, None, 1 + len(s.points) // MOST_POINTS) for s in (own, other))
     nearest = KDTree(own.points).query(other.points[theirs])[1]
     return bool(
-        lying_on(own.points[mine], sizes[mine], other).mean() >= MOSTLY
-        and lying_on(other.points[theirs], sizes[nearest], own).mean() >= MOSTLY
+        (other.nearest(own.points[mine])[0] <= ON_A_SURFACE * sizes[mine]).mean() >= MOSTLY
+        and (own.nearest(other.points[theirs])[0] <= ON_A_SURFACE * sizes[nearest]).mean() >= MOSTLY
     )

@@ -11,7 +11,7 @@ from foamcgm.rom.settling import settle
 from foamcgm.study.ledger import records
 from foamcgm.study.results.confirmation import Change
 from foamcgm.study.runs.output_tables import Tables
-from foamcgm.study.settings.settings import Output
+from foamcgm.study.settings.outputs import BuiltIn, Output
 from foamcgm.study.workspace import Workspace
 
 FEWEST_ROWS = 100
@@ -29,7 +29,8 @@ def paired(
     tables, found = list(map(Tables, cases)), dict(changes)
     for name, change in changes.items():
         output = workspace.settings.outputs[name]
-        if not isinstance(output, Output):
+        is_later = isinstance(output, BuiltIn) and not all(own.has(output) for own in tables)
+        if is_later or not isinstance(output, Output):
             continue
         original, design = (own.holding(name, output) for own in tables)
         if len(design.times) >= FEWEST_ROWS and np.array_equal(original.times, design.times):

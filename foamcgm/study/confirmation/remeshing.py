@@ -1,9 +1,7 @@
 """Meshes the case afresh with its own steps: finer, and from deformed surface files."""
 
-import gzip
 import math
 import re
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,37 +13,31 @@ from foamcgm.errors import FoamcgmError
 from foamcgm.foam import control
 from foamcgm.foam.boundary import SIDES
 from foamcgm.foam.expansion import parse_dictionary
-from foamcgm.foam.files import gunzip
 from foamcgm.foam.layout import has_mesh
 from foamcgm.foam.reading import read_text
 from foamcgm.foam.steps.calls import Call
 from foamcgm.foam.steps.scratch import Scratch
-from foamcgm.foam.surfaces import SUFFIXES, SurfaceFile, read_surface, suffix_of, write_surface
-from foamcgm.geometry.mapping.deformation import Deformation, lying_on
+from foamcgm.foam.surfaces import SUFFIXES, suffix_of
+from foamcgm.geometry.mapping.following import MovingWall
 from foamcgm.geometry.surface import Surface
-from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
 from foamcgm.study.case.clean_copy import copy_case
 from foamcgm.study.case.mesher import PLAIN_MESHING
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.scratch import scratch_folder
 from foamcgm.study.case.script_observer import ScriptObserver
+from foamcgm.study.case.surface_files import LEAST_SHARE, WHOLE, read_as_triangles, write_split
 from foamcgm.study.workspace import Workspace
 
 FINER = {2: 1.6, 3: 1.5}  # by dimensions: the factor on the cells along each
 BLOCK = re.compile(r"(hex\s*\([^()]*\)[^()]*\()([\d.\s]+)(?=\))")
 REFINED = "// Refined by foamcgm"
-LEAST_SHARE = 0.02  # of the moving points, on a file that counts as their geometry
-WHOLE = 0.9  # on all such files together
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """The part of the shaped patches that a design moves, and how."""
-
-    points: Array
-    sizes: Array  # of their faces
-    deformation: Deformation | None  # None for the original
+    wall: MovingWall
+    is_deformed: bool = True  # and not the original
 
 
 @dataclass(frozen=True)
@@ -94,7 +86,7 @@ class _Remesher(ScriptObserver):
         super().__init__(scratch, workspace, None, 1)
         self._finer, self._geometry = finer, geometry
         self.surfaces: list[Surface] = []
-        self.covered = np.zeros(len(geometry.points) if geometry else 1, dtype=bool)
+        self.covered = np.zeros(len(geometry.wall.points) if geometry else 1, dtype=bool)
         self._seen: set[tuple[str, int]] = set()
         self._ours: set[str] = set()  # the files that we changed, and all that was made of them
 
@@ -137,38 +129,12 @@ class _Remesher(ScriptObserver):
             return
         self._seen.add((name, path.stat().st_mtime_ns))
         with suppress(FoamcgmError):  # what we cannot read is no geometry of ours
-            read = read_surface(path if suffix_of(path) == ".stl" else self._as(path, ".stl"))
-            covered = lying_on(geometry.points, geometry.sizes, read.surface)
+            read, wall = read_as_triangles(self.workspace, path), geometry.wall
+            covered = wall.distances(read.surface) <= wall.reach
             if covered.mean() >= LEAST_SHARE:
-                self.surfaces.append(self._deform(path, read))
+                # The file may be a link to the user's own, so it is replaced and not written to.
+                deformed = geometry.is_deformed and write_split(self.workspace, path, read, wall)
+                self.surfaces.append(deformed or read.surface)
                 self.covered |= covered
                 self._ours.add(name)
         self.watcher.forget(name)
-
-    def _deform(self, path: Path, read: SurfaceFile) -> Surface:
-        assert self._geometry is not None
-        if (deformation := self._geometry.deformation) is None:
-            return read.surface
-        surface, parents = deformation.resolving(read.surface)
-        points = surface.points + deformation.at(surface.points)
-        solids = {name: np.flatnonzero(np.isin(parents, own)) for name, own in read.solids.items()}
-        written = self.scratch.folder / "deformed.stl"
-        write_surface(written, surface, points, solids)
-        if suffix_of(path) != ".stl":
-            written = self._as(written, suffix_of(path))
-        data = written.read_bytes()
-        # The file may be a link to the user's own, so it is replaced and not written to.
-        store.write_file(path, gzip.compress(data, 1) if path.suffix == ".gz" else data)
-        return Surface(points, surface.faces)
-
-    def _as(self, path: Path, suffix: str) -> Path:
-        """Converted by OpenFOAM, which keeps the names of the regions."""
-        folder = self.scratch.folder
-        source, target = folder / f"source{suffix_of(path)}", folder / f"converted{suffix}"
-        source.write_bytes(gunzip(path) if path.suffix == ".gz" else path.read_bytes())
-        target.unlink(missing_ok=True)
-        command = shlex.join(["surfaceConvert", "-precision", "12", source.name, target.name])
-        self.workspace.processes().run(command, folder, folder / "converting")
-        if not target.is_file():
-            raise FoamcgmError(f"{path.name} cannot be converted.")
-        return target

@@ -8,14 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, listed, shown
-from foamcgm.foam.boundary import select_patches, walls_of
+from foamcgm.foam.boundary import select_patches
 from foamcgm.foam.control import write_bare_system
 from foamcgm.foam.files import write_data
 from foamcgm.foam.inputs.trees import copy_files
 from foamcgm.foam.landmarks import SET, set_in
 from foamcgm.foam.layout import MESH
 from foamcgm.foam.mesh import Mesh, read_mesh, write_points
-from foamcgm.geometry.mapping.deformation import Deformation, face_sizes
 from foamcgm.geometry.surface import Surface
 from foamcgm.geometry.transfer import restrained
 from foamcgm.numerics.arrays import Array, mask_of
@@ -24,6 +23,7 @@ from foamcgm.study.case.other_mesh import SPARE_POINTS, OtherMesh
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.scratch import scratch_folder
 from foamcgm.study.case.shapes import Shapes
+from foamcgm.study.case.surface_files import moving_wall
 from foamcgm.study.case.survey import filling_steps, landmarks_of
 from foamcgm.study.confirmation import likeness
 from foamcgm.study.confirmation.remeshing import Geometry, Remeshed, meshing_commands, remeshed
@@ -50,20 +50,15 @@ class SecondMesh:
         self.patches, basis = design_set.patches, design_set.designs.basis
         self.geometry: Geometry | None = None
         if basis and design_set.designs.coefficients[number].any():
-            shapes = Shapes(reference, self.patches)
-            walls, points, _ = walls_of(reference.mesh, shapes.boundary)
-            moves = np.zeros(walls.points.shape)
-            moving = np.searchsorted(points, shapes.mesh_points[basis.moving])
-            moves[moving] = basis.functions @ design_set.designs.coefficients[number]
-            sizes = face_sizes(shapes.surface)[basis.moving]
-            self.geometry = Geometry(walls.points[moving], sizes, Deformation(walls, moves))
+            shapes, shape = Shapes(reference, self.patches), design_set.designs.coefficients[number]
+            self.geometry = Geometry(moving_wall(shapes, basis, shape))
 
     def of_original(self, folder: Path, given: Path | None) -> str:
         """Returns how it came about."""
         if given:
             self._take(given, folder)
             return GIVEN
-        unmoved = self.geometry and replace(self.geometry, deformation=None)
+        unmoved = self.geometry and replace(self.geometry, is_deformed=False)
         for commands in meshing_commands(self.workspace):
             with remeshed(self.reference, commands, unmoved) as made:
                 if made and self._serves(made.folder, must_be_finer=not made.surfaces):
@@ -147,7 +142,7 @@ class SecondMesh:
 
     def _has_the_shape(self, made: Remeshed, original: OtherMesh) -> bool:
         """The mesher may have read another copy of the surface, or failed half way."""
-        assert self.geometry and self.geometry.deformation
+        assert self.geometry is not None
         try:
             mesh = read_mesh(made.folder / MESH)
             gaps = [self._gap(one, made.surfaces) for one in (mesh, original.mesh)]
@@ -158,20 +153,20 @@ class SecondMesh:
 
     def _gap(self, mesh: Mesh, surfaces: list[Surface]) -> float:
         """The mean distance of the mesh's patches from the surfaces, where they move."""
-        assert self.geometry and self.geometry.deformation
+        assert self.geometry is not None
         points = mesh.points[np.unique(mesh.polygons(*select_patches(mesh, self.patches)).vertices)]
-        points = points[self.geometry.deformation.at(points).any(axis=1)]
+        points = points[self.geometry.wall.deformation.at(points).any(axis=1)]
         if not len(points):
             return math.inf
         return float(np.min([surface.nearest(points)[0] for surface in surfaces], axis=0).mean())
 
     def _morphed(self, original: OtherMesh, reach: float) -> Array:
         """Even what the settings release is held, unless that spoils the mesh."""
-        assert self.geometry and self.geometry.deformation
+        assert self.geometry is not None
         choices = [True, False] if self.workspace.settings.released else [True]
         for holds_all, share in itertools.product(choices, dict.fromkeys([reach, 2.0])):
             shapes = Shapes(original, self.patches, holds_all)
-            moves = self.geometry.deformation.at(shapes.surface.points)
+            moves = self.geometry.wall.deformation.at(shapes.surface.points)
             space, (coefficients,) = restrained(shapes.surface, moves[None])
             morph = shapes.new_morph(space.basis, share * shapes.radius(space.basis))
             points = morph.apply(original.mesh.points, coefficients)

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from foamcgm.study.case.reference import Reference
+from foamcgm.study.designs.sets import DesignSet
 from foamcgm.study.ledger import records
 from foamcgm.study.results.confirmation import SURE
 from foamcgm.study.runs.estimates import Estimate
-from foamcgm.study.runs.outputs import Course, read_outputs
+from foamcgm.study.runs.output_tables import Tables
+from foamcgm.study.runs.outputs import Course, read_outputs, with_derived
 from foamcgm.study.runs.window_outputs import GROWS
-from foamcgm.study.settings.settings import Output
+from foamcgm.study.settings.outputs import Output
 
 
 def unsettled_in_window(
@@ -44,4 +46,6 @@ def _estimates(
         if record and len(record.times) > 1 and (case / "postProcessing").is_dir():
             span = record.times[0], record.times[-1]
             course = Course(span[1], workspace.control.steady, span=span, finds_start=True)
-            yield design, read_outputs(case, workspace.settings.outputs, course)
+            outputs, values = workspace.settings.outputs, DesignSet.load(workspace, name).designs
+            found = read_outputs(Tables(case), outputs, course)
+            yield design, with_derived(found, outputs, values.values(int(id_)) | record.outputs)

@@ -56,17 +56,25 @@ def judge(
         return established, doubts if established or doubts else [NO_CHANGE]
     # A limit that is missed by as much may be all that the gain was bought with.
     slack = max((abs(gain) / 2 for gain in established.values()), default=LIMIT_SLACK)
-    texts = (_broken(limit, second[limit.output], slack) for limit in goal.limits)
+    texts = (_broken(limit, second, slack) for limit in goal.limits)
     broken = list(filter(None, texts))
     return {} if broken else established, doubts + broken
 
 
-def _broken(limit: Limit, second: Change, slack: float) -> str | None:
-    level = limit.level({limit.output: second.original})
-    size = max(abs(level), abs(second.original))
-    if limit.sign * (level - second.design) <= SURE * second.uncertainty + slack * size:
+def _broken(limit: Limit, second: Mapping[str, Change], slack: float) -> str | None:
+    before, after, errors = sides(second)
+    level, original = limit.level(after, before), limit.left(before)
+    margin = limit.margin(after, before)
+    allowed = SURE * limit.deviation(after, errors, before) + slack * max(abs(level), abs(original))
+    if (-margin if limit.sign else abs(margin)) <= allowed:
         return None
     return (
-        f"on the second mesh the design misses {limit}: it has {second.design:.4g}, and the "
-        f"original {second.original:.4g}"
+        f"on the second mesh the design misses {limit}: it has {limit.left(after):.4g}, and the "
+        f"original {original:.4g}"
     )
+
+
+def sides(changes: Mapping[str, Change]) -> list[dict[str, float]]:
+    """The original's values, the design's, and the uncertainties of their differences."""
+    parts = "original", "design", "uncertainty"
+    return [{name: getattr(one, part) for name, one in changes.items()} for part in parts]

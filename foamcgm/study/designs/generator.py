@@ -1,9 +1,11 @@
 """A trained generator of shapes, bound to the body whose constraints it holds."""
 
+import copy
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +15,7 @@ from foamcgm.errors import FoamcgmError
 from foamcgm.generative.encoding import encode
 from foamcgm.generative.family import Family
 from foamcgm.generative.generator import Generator
+from foamcgm.geometry.projection import Projector
 from foamcgm.geometry.space import ShapeBasis, ShapeSpace
 from foamcgm.numerics.arrays import Array, Index
 from foamcgm.study.case.bodies import Body, LooseSurface, written_residuals
@@ -80,6 +83,15 @@ class ShapeGenerator(Generic[B]):
     def interpolate(self, start: ShapeLike, end: ShapeLike, steps: int = 11) -> Array:
         """Shapes (steps, points, 3) along the line between the codes of two, ends included."""
         return self.decode(np.linspace(self.encode(start), self.encode(end), steps))
+
+    @property
+    def projector(self) -> Projector:
+        return self.family.projector
+
+    def relaxed(self) -> Self:
+        relaxed, held = copy.copy(self), self.projector.without(self.projector.inequalities)
+        relaxed.family = replace(self.family, constraints=held.constraints)
+        return relaxed
 
     def from_unit(self, unit: Array) -> Array:
         return self._generator.spread(unit)

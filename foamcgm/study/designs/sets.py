@@ -42,6 +42,21 @@ class Designs:
     def values(self, number: int) -> dict[str, float]:
         return {name: float(column[number]) for name, column in self.parameters.items()}
 
+    @classmethod
+    def joined(cls, parts: Sequence["Designs"]) -> Self:
+        """Of one source."""
+
+        def columns(tables: Sequence[dict[str, Array]]) -> dict[str, Array]:
+            return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+        return cls(
+            sum(part.count for part in parts),
+            columns([part.parameters for part in parts]),
+            parts[0].basis,
+            np.concatenate([part.coefficients for part in parts]),
+            columns([part.variables for part in parts]),
+        )
+
     def take(self, numbers: list[int]) -> Self:
         def rows(columns: dict[str, Array]) -> dict[str, Array]:
             return {name: column[numbers] for name, column in columns.items()}
@@ -154,6 +169,19 @@ class DesignSet:
                 )
             numbers += range(int(first), int(last) + 1)
         return sorted(set(numbers))
+
+
+def load_design(workspace: Workspace, design: str) -> tuple[DesignSet, int]:
+    """From SET/ID, of the study's own mesh, if its numbers still mean what they did."""
+    name, _, id_ = design.partition("/")
+    if not id_.isdecimal():
+        raise FoamcgmError(f"'{design}' names no design. Write SET/ID, such as train/0007.")
+    design_set = DesignSet.load(workspace, name)
+    if changes := Freshness(workspace).binding_changes(design_set.inputs):
+        raise FoamcgmError(f"the set '{name}' is stale: {listed(changes)} changed since.")
+    if design_set.request.mesh:
+        raise FoamcgmError(f"'{name}' is on a second mesh already. Name the design it came from.")
+    return design_set, design_set.numbers([id_])[0]
 
 
 def identity_of(request: Request, inputs: Fingerprint) -> str:

@@ -1,8 +1,9 @@
 """Where shapes come from: variables in, constrained shapes out."""
 
+import copy
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, Self
 
 from foamcgm.errors import FoamcgmError, blaming, listed
 from foamcgm.geometry.admissible import normal_share
@@ -49,6 +50,13 @@ class ShapeSource(Source, Protocol):
     @property
     def shapes(self) -> Shapes: ...
 
+    @property
+    def projector(self) -> Projector: ...
+
+    def relaxed(self) -> Source:
+        """The same, without the inequalities."""
+        ...
+
 
 class FfdSource:
     identity = FFD
@@ -56,11 +64,13 @@ class FfdSource:
 
     def __init__(self, shapes: Shapes) -> None:
         self.shapes, self.names = shapes, shapes.ffd.names()
+        places = [wanted.place for wanted in shapes.settings.constraints.values()]
+        self._place = places[0] if places else shapes.settings.places["preserve"]
 
     @cached_property
     def projector(self) -> Projector:
         projector = self.shapes.projector(self.shapes.ffd.space)
-        with blaming(self.shapes.settings.places["preserve"]):
+        with blaming(self._place):
             if projector.freedom < 1:
                 raise FoamcgmError(
                     f"the constraints leave none of the {len(self.names)} variables free. Use a "
@@ -75,12 +85,17 @@ class FfdSource:
                 )
         return projector
 
+    def relaxed(self) -> Self:
+        relaxed = copy.copy(self)
+        relaxed.projector = self.projector.without(self.projector.inequalities)
+        return relaxed
+
     def from_unit(self, unit: Array) -> Array:
         return 2 * unit - 1
 
     def designs(self, variables: Array, parameters: Mapping[str, Array], bounded: bool) -> Designs:
         projector, space = self.projector, self.shapes.ffd.space
-        with blaming(self.shapes.settings.places["preserve"]):
+        with blaming(self._place):
             variables = projector.within_bounds(variables) if bounded else projector(variables)
         named = dict(zip(self.names, variables.T, strict=True))
         coefficients = space.coefficients(variables)

@@ -17,7 +17,7 @@ from foamcgm.study.workspace import Workspace
 # A stored design is what it is, whatever bounds later ones are drawn within.
 BOUNDS = re.compile(r"shape/(amplitude|weights)|parameters/.*/(range|scale)", re.I)
 # With other values of these, a design's numbers would mean something else.
-BINDING = re.compile(r"shape/patches|parameters/.*/(file|entry|component)", re.I)
+BINDING = re.compile(r"shape/patches|parameters/.*/(file|entry|component|also(/.*)?)", re.I)
 
 
 class Freshness:
@@ -140,6 +140,7 @@ def _subject(key: str) -> str:
     """parameters/NAME or outputs/NAME; else the top key."""
     top, _, rest = key.partition("/")
     named = top.lower() in ("parameters", "outputs")
+    rest = re.sub("(?i)/(also|box)/.*", "/key", rest)
     return f"{top.lower()}/{rest.rpartition('/')[0]}" if named else top.lower()
 
 

@@ -41,7 +41,8 @@ class Run:
 
 
 def constraints_held(residuals: Mapping[str, float]) -> Blocks:
-    if each := ", ".join(f"{name} to {value:.0e}" for name, value in residuals.items()):
+    held = (f"{name} to {value:.0e}" if value else name for name, value in residuals.items())
+    if each := ", ".join(held):
         yield Text(f"Constraints hold: {each}.")
 
 

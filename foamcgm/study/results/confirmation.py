@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from foamcgm.report.blocks import Blocks, Figure, Table, Text
 from foamcgm.study.results import Result
@@ -69,6 +69,7 @@ class Confirmation:
     second: dict[str, Change]
     established: dict[str, float]  # relative changes: the smaller of the two
     doubts: list[str]
+    trims: list[str] = field(default_factory=list)  # equalities that `second` is corrected to
 
     def blocks(self) -> Blocks:
         if self.second:
@@ -84,6 +85,11 @@ class Confirmation:
             ]
             rows.sort(key=lambda row: list(self.first).index(str(row[2])))
             yield Table(f"Confirmation of {self.design}", header, rows)
+            if self.trims:
+                yield Text(
+                    f"The second mesh's values are corrected to {' and '.join(self.trims)} by the "
+                    "surrogate's slopes, which adds to their uncertainty."
+                )
         yield from map(Text, self.verdict())
 
     def _established(self, name: str) -> str:

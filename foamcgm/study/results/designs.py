@@ -108,3 +108,26 @@ def _distances(title: str, compared: Mapping[str, Comparison], samples: Sequence
         distances = Figure.of(pair.distance, ".3f"), Figure.of(pair.floor, ".3f")
         rows.append([name, *distances, *(with_deviation(*moment) for moment in moments)])
     return Table(title, ["", "JS distance", "noise floor", *samples], rows)
+
+
+@dataclass(frozen=True)
+class Exported(Result):
+    design: str
+    surface: Path
+    to: Path
+    points: int
+    moved: int
+    largest_move: float  # in the file's units
+    miss: float  # the share of the wall's move that the triangles do not follow
+    share: float  # of the moving points, that lie on this file
+
+    def blocks(self) -> Blocks:
+        yield Text(
+            f"Wrote {shown(self.to)}: {shown(self.surface)} with the shape of {self.design}."
+        )
+        yield Text(
+            f"{self.moved:,} of its {self.points:,} points move, by up to {self.largest_move:.3g}. "
+            f"They follow the design to {self.miss:.1%} of its move."
+        )
+        if self.share < 0.9:
+            yield Text(f"Only {self.share:.0%} of the moving wall lies on this file.")

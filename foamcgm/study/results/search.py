@@ -1,5 +1,7 @@
 """What `refine` and `optimize` return."""
 
+import math
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -46,15 +48,46 @@ class Refined(Result):
             yield Text(f"The target of {self.target:g} is {verdict}.")
 
 
+def keyed(condition: str, name: str) -> str:
+    return f"{condition}.{name}" if condition else name
+
+
 @dataclass(frozen=True)
 class Confirmed:
-    """A design with the solver's own values."""
+    """A design with the solver's own values. With conditions, names are such as cruise.drag."""
 
     design: str  # SET/ID
-    outputs: dict[str, float]
+    outputs: dict[str, float]  # and the objectives, by their text
     parameters: dict[str, float]
     feasible: bool
     uncertainties: dict[str, float] = field(default_factory=dict)
+    runs: dict[str, str] = field(default_factory=dict)  # by condition; `design` is the first
+    broken: list[str] = field(default_factory=list)  # the limits that it misses
+    # For each equality that it is trimmed to: how the surrogate's values change with the miss.
+    per_miss: dict[str, dict[str, float]] = field(default_factory=dict)
+
+    @property
+    def values(self) -> dict[str, float]:
+        return self.parameters | self.outputs
+
+    @property
+    def by_condition(self) -> dict[str, "Confirmed"]:
+        return {condition: self.at(condition) for condition in self.runs or [""]}
+
+    def at(self, condition: str) -> "Confirmed":
+        """Its run there, with plain names."""
+
+        def own(values: dict[str, float]) -> dict[str, float]:
+            found = (re.fullmatch(rf"{condition}\.(\w+)", name) for name in values)
+            return {name[1]: values[name[0]] for name in found if name}
+
+        if not condition:
+            return self
+        outputs, errors, prefix = own(self.outputs), own(self.uncertainties), f"{condition}."
+        values = {
+            n.removeprefix(prefix): v for n, v in self.parameters.items() if n.startswith(prefix)
+        }
+        return Confirmed(self.runs[condition], outputs, values, self.feasible, errors)
 
 
 @dataclass(frozen=True)
@@ -69,12 +102,14 @@ class Optimization:
     history: list[Confirmed]  # the candidates, in the order they were solved
     failed: list[str]
     earlier_runs: int  # that the surrogate had before
+    conditions: list[str] = field(default_factory=list)  # of the settings, when it was made
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Optimized(Optimization, Result):
     folder: Path
     confirmations: list[Confirmation] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -96,7 +131,12 @@ class Optimized(Optimization, Result):
             f"The solver's values, after {self.earlier_runs} earlier runs, a control and "
             f"{len(self.history)} candidates:"
         )
-        yield self._values()
+        yield from self._values()
+        if self.control.broken:
+            yield Text(
+                f"The unmorphed design breaks {' and '.join(self.control.broken)}, so a change "
+                "from it is no fair measure of the gain."
+            )
         for line in self.failed:
             yield Text(f"Failed: {line}")
         yield from Confirmations(self.confirmations).blocks()
@@ -111,18 +151,33 @@ class Optimized(Optimization, Result):
         else:
             files = (path for path in sorted(self.folder.glob("best*")) if path.suffix != ".csv")
             yield Text(pointer=f"The best design: {' and '.join(map(shown, files))}")
+        yield from map(Text, self.notes)
 
-    def _values(self) -> Table:
+    def _values(self) -> Blocks:
         control = self.control
-        rows: list[list[object]] = [
-            ["unmorphed", *control.parameters.values(), *control.outputs.values()]
-        ]
-        for design in (run for run in self.best if run.design != control.design):
-            outputs = (
-                Figure(value, f"{value:.5g} ({self.change(design, name):+.1%})")
-                for name, value in design.outputs.items()
-            )
-            rows.append([design.design, *design.parameters.values(), *outputs])
+        designs = [design for design in self.best if design.design != control.design]
         aims = [*(f"{aim} {name}" for name, aim in self.objectives.items()), *self.limits]
-        header = ["design", *control.parameters, *control.outputs]
-        return Table(f"{self.name}: {', '.join(aims)}", header, rows)
+        title = f"{self.name}: {', '.join(aims)}"
+        rows: list[list[object]] = []
+        for condition, own in control.by_condition.items():
+            label = [condition] if condition else []
+            names = list(own.outputs)
+            rows.append(
+                ["unmorphed", *label, *own.parameters.values(), *map(own.outputs.get, names)]
+            )
+            for design in designs:
+                run = design.at(condition)
+                outputs = (self._figure(design, keyed(condition, name)) for name in names)
+                rows.append([run.design, *label, *run.parameters.values(), *outputs])
+        header = ["design", *(["condition"] if control.runs else []), *own.parameters, *names]
+        yield Table(title, header, rows)
+        if control.runs:
+            rows = [["unmorphed", *map(control.outputs.get, self.objectives)]]
+            rows += [[d.design, *(self._figure(d, n) for n in self.objectives)] for d in designs]
+            yield Table(f"{self.name}: objectives", ["design", *self.objectives], rows)
+
+    def _figure(self, design: Confirmed, name: str) -> Figure:
+        value, change = design.outputs[name], self.change(design, name)
+        return Figure(
+            value, f"{value:.5g} ({change:+.1%})" if math.isfinite(change) else f"{value:.5g}"
+        )

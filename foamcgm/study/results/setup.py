@@ -78,7 +78,7 @@ class ShapeCheck:
 class Checked(Result):
     cells: int
     shape: ShapeCheck | None
-    parameters: dict[str, float]  # as the case has them
+    parameters: dict[str, float]  # as the case has them, then the outputs that need no solver
     problems: list[str]
     notes: list[str]
     proved: list[str] = field(default_factory=list)

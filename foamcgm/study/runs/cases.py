@@ -19,6 +19,7 @@ from foamcgm.geometry.morph import Morph
 from foamcgm.geometry.quality import QualityGate
 from foamcgm.numerics.arrays import Array
 from foamcgm.study.case import parameters
+from foamcgm.study.case.built_in import in_control_dict
 from foamcgm.study.case.frozen import Frozen
 from foamcgm.study.case.other_mesh import SPARE_POINTS
 from foamcgm.study.case.reference import Reference
@@ -76,7 +77,7 @@ class CaseWriter:
         files, twins = (
             (frozen.files, frozen.manifest.twins) if frozen else (current.files, current.twins)
         )
-        numbers = parameters.numbers_of(self.workspace.settings.parameters, values)
+        numbers = parameters.numbers_of(self.workspace, values)
         return with_values(files, numbers, self.start, twins)
 
     def write(self, folder: Path, number: int, points: Array) -> None:
@@ -136,6 +137,9 @@ class CaseWriter:
         if not proof or len(proof.solving) < 2:  # else the case says where each stage starts
             entries |= FROM_LATEST
         control.override(folder, entries | (at_every_step(proof.every_step) if proof else {}))
+        files = self._frozen.files if self._frozen else self.reference.current.files
+        if functions := in_control_dict(self.reference, files):
+            control.override(folder, functions)
         end = own.number("endTime")
         if proof and proof.averaged and end and not self.workspace.settings.window:
             control.override(folder, averaging(proof.averaged, start, end))
@@ -181,8 +185,7 @@ def at_every_step(functions: Sequence[str]) -> dict[str, object]:
 
 def marker_of(reference: Reference, design_set: DesignSet, frozen: Frozen) -> RunMarker:
     """What the set's runs are made from."""
-    declared = reference.workspace.settings.parameters
-    varied = parameters.numbers_of(declared, dict.fromkeys(design_set.varied, 0))
+    varied = parameters.formulas_of(reference.workspace.settings.parameters, design_set.varied)
     reads = Reads.of(frozen.manifest.proof.inputs)
     inputs = reference.current.solve_inputs(reads, varied, frozen.files)
     steps = {STEPS: json.dumps(frozen.manifest.steps)}

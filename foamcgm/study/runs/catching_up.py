@@ -29,6 +29,7 @@ from foamcgm.study.manifests import write_manifest
 from foamcgm.study.manifests.case import REFERENCE_FILE, UPGRADE_FILE, Upgrade
 from foamcgm.study.runs.earlier_morphs import mark_displacing_runs
 from foamcgm.study.runs.freezing import ensure_frozen
+from foamcgm.study.runs.later_outputs import add_later_outputs
 from foamcgm.study.runs.other_case import OtherCases
 from foamcgm.study.workspace import Workspace
 
@@ -63,6 +64,7 @@ def catch_up(workspace: Workspace) -> None:
             restore_runs(workspace)
         if not reference.surveyed:
             mark_displacing_runs(Reference(workspace))
+        add_later_outputs(workspace)
 
 
 def _upgrade(workspace: Workspace) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foamcgm.foam.tables import NO_VALUE, TimeTable
-from foamcgm.study.settings.settings import Output
+from foamcgm.study.settings.outputs import Output
 
 SLIGHT = 0.01  # of a larger thing of its kind: the least size of an output
 GIVE_A_START = "give the window a `start` if the answer is not a settled flow"

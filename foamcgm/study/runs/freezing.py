@@ -9,6 +9,8 @@ from foamcgm.foam.layout import CONTROL
 from foamcgm.study import store
 from foamcgm.study.case.dividing import OWN_STEPS
 from foamcgm.study.case.frozen import Frozen, freeze_files
+from foamcgm.study.case.measures import Measures
+from foamcgm.study.case.parameters import own_values
 from foamcgm.study.case.reference import Reference, ensure_reference, is_out_of_date, prepare
 from foamcgm.study.case.survey import ensure_survey
 from foamcgm.study.ledger.current import CurrentCase
@@ -26,6 +28,8 @@ def ensure_frozen(workspace: Workspace, elsewhere: bool = False) -> Frozen:
     """
     reference = ready_to_solve(workspace)
     current = reference.current
+    # A mistake in a geometric output shows before any solver time is spent.
+    Measures(reference).at(reference.mesh.points, own_values(workspace))
     with store.lock(workspace.folder, FROZEN):
         kept, files = freeze_files(current)
         proof = current.stored(PROOF_FILE, Proof)

@@ -72,7 +72,8 @@ def import_runs(workspace: Workspace, options: ImportOptions) -> Runs:
         with new_snapshot(workspace, name, number) as partial:
             outcome: Solution | RunFailure
             try:
-                outcome = snapshots.collect(reference, case, _points_of(reference, case), partial)
+                points = _points_of(reference, case)
+                outcome = snapshots.collect(reference, case, points, values[number], partial)
             except RunFailure as failure:
                 outcome = failure
             record = records.write_record(partial, reference.freshness, marker, outcome)

@@ -29,7 +29,7 @@ from foamcgm.study.manifests.runs import RunMarker
 from foamcgm.study.runs import conditions
 from foamcgm.study.runs.cases import CaseWriter, write_carried
 from foamcgm.study.runs.snapshots import is_as_given
-from foamcgm.study.settings.settings import Output
+from foamcgm.study.settings.outputs import Output
 
 # How often results are written, and where a run is taken up, does not change them.
 STEERING = re.compile(
@@ -171,9 +171,7 @@ class OtherCases:
     def _matters(self, key: str) -> bool:
         """Of controlDict."""
         used = {
-            output.function
-            for output in self.settings.outputs.values()
-            if isinstance(output, Output)
+            output.function for output in self.settings.outputs.values() if type(output) is Output
         }
         if STEERING.fullmatch(key) or (key == "endTime" and self.workspace.control.steady):
             return False

@@ -7,7 +7,7 @@ from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.foam.control import Control
 from foamcgm.foam.dictionary import Dictionary
 from foamcgm.foam.tables import TimeTable, read_table, table_files
-from foamcgm.study.settings.settings import Output, Ratio
+from foamcgm.study.settings.outputs import AnyOutput, BuiltIn, Output
 
 
 def is_of_the_end(output: Output) -> bool:
@@ -15,7 +15,7 @@ def is_of_the_end(output: Output) -> bool:
 
 
 def sparse_functions(
-    own: Control, outputs: Mapping[str, Output | Ratio], with_histories: bool = False
+    own: Control, outputs: Mapping[str, AnyOutput], with_histories: bool = False
 ) -> list[str]:
     """The function objects whose last row is an output, and which do not write at each step.
 
@@ -43,11 +43,31 @@ def sparse_functions(
 class Tables:
     """Reads each function object's tables once."""
 
-    def __init__(self, case: Path) -> None:
-        self.case = case
-        self._read: dict[tuple[str, str], TimeTable] = {}
+    def __init__(self, case: Path, later: Path | None = None) -> None:
+        """`later` is a case in which built-in outputs were worked out afterwards."""
+        self.case, self._cases = case, [case, *filter(None, [later])]
+        self._read: dict[tuple[Path, ...], TimeTable] = {}
+
+    def has(self, output: BuiltIn) -> bool:
+        return self._built_in(output) is not None
+
+    def _built_in(self, output: BuiltIn) -> TimeTable | None:
+        for case in self._cases:
+            tables = {
+                (function, file): table
+                for function in output.request.tables
+                for file, paths in table_files(case, function).items()
+                if (table := self._table(paths)).columns
+            }
+            if {function for function, _ in tables} == set(output.request.tables):
+                return output.request.history(tables)
+        return None
 
     def holding(self, name: str, output: Output) -> TimeTable:
+        if isinstance(output, BuiltIn):
+            if history := self._built_in(output):
+                return history
+            raise FoamcgmError(f"output {name}: the solver has not worked it out.")
         files = table_files(self.case, output.function)
         if not files:
             written = [path.name for path in self.case.glob("postProcessing/*")]
@@ -57,9 +77,7 @@ class Tables:
             known = suggest(output.file, files, f"{output.function} wrote")
             raise FoamcgmError(f"output {name}: no file '{output.file}'. {known}")
         tables = {
-            file: self._table(output.function, file, paths)
-            for file, paths in files.items()
-            if output.file in (None, file)
+            file: self._table(paths) for file, paths in files.items() if output.file in (None, file)
         }
         holding = [file for file, table in tables.items() if output.column in table.columns]
         if not holding:
@@ -79,7 +97,7 @@ class Tables:
             raise FoamcgmError(f"output {name}: its table has several rows for each time.")
         return table
 
-    def _table(self, function: str, file: str, paths: list[Path]) -> TimeTable:
-        if (function, file) not in self._read:
-            self._read[function, file] = read_table(paths)
-        return self._read[function, file]
+    def _table(self, paths: list[Path]) -> TimeTable:
+        if tuple(paths) not in self._read:
+            self._read[tuple(paths)] = read_table(paths)
+        return self._read[tuple(paths)]

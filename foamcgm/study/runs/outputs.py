@@ -3,18 +3,18 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from foamcgm.errors import FoamcgmError, RunFailure, Unsettled
 from foamcgm.foam.tables import NO_VALUE, TimeTable
 from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.expression import Expression
 from foamcgm.rom.settling import FEWEST_ROWS, settle
 from foamcgm.study.runs.estimates import GIVE_A_START, SLIGHT, Estimate, least_size
 from foamcgm.study.runs.output_tables import Tables, is_of_the_end
 from foamcgm.study.runs.window_outputs import Span, of_the_window
-from foamcgm.study.settings.settings import Output, Ratio
+from foamcgm.study.settings.outputs import AnyOutput, Derived, Output
 
 DRIFT_SHARE = 0.1  # of the history, where an output is not averaged
 CANCELLED = 0.2  # of an output's least size
@@ -33,13 +33,13 @@ class Course:
 
 
 def read_outputs(
-    case: Path, outputs: Mapping[str, Output | Ratio], course: Course | None = None
+    tables: Tables, outputs: Mapping[str, AnyOutput], course: Course | None = None
 ) -> dict[str, Estimate]:
+    """Those that come from tables."""
     found: dict[str, Estimate] = {}
-    tables, course = Tables(case), course or Course()
+    course = course or Course()
     for name, output in outputs.items():
-        if isinstance(output, Ratio):
-            found[name] = _ratio(found[output.over], found[output.under])
+        if not isinstance(output, Output):
             continue
         table = tables.holding(name, output)
         if course.span and output.statistic != "last":
@@ -91,15 +91,27 @@ def _size_of(history: Array) -> float:
     return float(max(np.median(sizes), SLIGHT * peak))
 
 
-def _ratio(over: Estimate, under: Estimate) -> Estimate:
-    if not under.value:
-        return Estimate(np.nan)
-    value = over.value / under.value
-    if over.uncertainty is None or under.uncertainty is None:
-        return Estimate(value)
+def with_derived(
+    found: Mapping[str, Estimate], outputs: Mapping[str, AnyOutput], exact: Mapping[str, float]
+) -> dict[str, Estimate]:
+    """All outputs, from those of tables. `exact` has the parameters, and what needs no solver."""
+    known = {name: Estimate(value) for name, value in exact.items()}
+    for name, output in outputs.items():
+        if isinstance(output, Output):
+            known[name] = found[name]
+        elif isinstance(output, Derived):
+            known[name] = _derived(output.expression, known)
+    return {name: known[name] for name in outputs}
+
+
+def _derived(expression: Expression, known: Mapping[str, Estimate]) -> Estimate:
+    parts = {name: known[name] for name in expression.names}
+    values = {name: part.value for name, part in parts.items()}
+    errors = {n: part.uncertainty for n, part in parts.items() if part.uncertainty is not None}
     # It has no size, so it is its parts that are judged.
-    uncertainty = math.hypot(over.uncertainty, value * under.uncertainty) / abs(under.value)
-    return Estimate(value, None, uncertainty, over.drifts or under.drifts)
+    uncertainty = float(expression.deviation(values, errors)) if errors else None
+    drifts = any(part.drifts for part in parts.values())
+    return Estimate(float(expression(values)), None, uncertainty, drifts)
 
 
 def drift(history: Array) -> float:
@@ -111,7 +123,7 @@ def drift(history: Array) -> float:
 
 def check_outputs(
     estimates: Mapping[str, Estimate],
-    outputs: Mapping[str, Output | Ratio],
+    outputs: Mapping[str, AnyOutput],
     course: Course,
     usual_size: Callable[[str], float],
 ) -> None:

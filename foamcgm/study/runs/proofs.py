@@ -1,28 +1,31 @@
 """Proves by trials of the first steps that the steps, the parameters and a warm start work."""
 
 import filecmp
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
 
-from foamcgm.errors import FoamcgmError, blaming, listed
+from foamcgm.errors import FoamcgmError, blaming, listed, suggest
 from foamcgm.foam import control
 from foamcgm.foam.averaging import averaging, mean_of
-from foamcgm.foam.dictionary import Dictionary
+from foamcgm.foam.dictionary import NUMBER, Dictionary
 from foamcgm.foam.inputs.case_files import CaseFiles
-from foamcgm.foam.inputs.editing import digits_of, without_formulas
+from foamcgm.foam.inputs.editing import Slot, without_formulas
 from foamcgm.foam.inputs.meaning import meaning, statements
 from foamcgm.foam.inputs.resolving import resolved
 from foamcgm.foam.inputs.trees import files_under
-from foamcgm.foam.layout import existing, time_folders
+from foamcgm.foam.layout import CONTROL, existing, time_folders
 from foamcgm.foam.results import Results
 from foamcgm.foam.tables import table_files
 from foamcgm.study import store
 from foamcgm.study.case import parameters
+from foamcgm.study.case.built_in import in_control_dict
 from foamcgm.study.case.reads import reads_of
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.scratch import kept_failure
+from foamcgm.study.case.stream import Stream
 from foamcgm.study.case.survey import ensure_survey
 from foamcgm.study.case.trial import Trial, can_try, trial
 from foamcgm.study.designs.sets import Designs, DesignSet
@@ -34,16 +37,18 @@ from foamcgm.study.manifests.case import PROOF_FILE, Proof
 from foamcgm.study.runs import snapshots
 from foamcgm.study.runs.cases import CaseWriter, at_every_step
 from foamcgm.study.runs.conditions import differing_boundaries
-from foamcgm.study.runs.output_tables import sparse_functions
+from foamcgm.study.runs.output_tables import Tables, sparse_functions
 from foamcgm.study.runs.outputs import read_outputs
 from foamcgm.study.runs.script_effects import compare_with_script
 from foamcgm.study.runs.starts import WarmStart
 from foamcgm.study.runs.steps import steps_of
-from foamcgm.study.settings.settings import Output
+from foamcgm.study.settings.outputs import Output
+from foamcgm.study.settings.settings import Settings
 from foamcgm.study.store.fingerprints import Fingerprint
 from foamcgm.study.workspace import SETTINGS
 
 NO_NUMBER = "noNumber"
+NEEDS = "A force needs a flow solver, and a heat flow one with a thermophysical model."
 UNPROVED = f"If you are sure of it, set run {{ prove no; }} in {SETTINGS}."
 
 
@@ -61,10 +66,16 @@ def proof_settings(current: CurrentCase) -> Fingerprint:
     return {key: text for key, text in found.items() if not BOUNDS.fullmatch(key)} | {
         "script": store.digest(repr(preparation.inputs if preparation else None)),
         "0": repr(_newer_in_0(current)),
+        **_of_outputs(settings),
         "functions": " ".join(
             sparse_functions(workspace.control, settings.outputs, workspace.control.steady)
         ),
     }
+
+
+def _of_outputs(settings: Settings) -> Fingerprint:
+    functions = sorted({o.function for o in settings.outputs.values() if isinstance(o, Output)})
+    return {"outputs": " ".join(functions)} if settings.built_in or settings.parameters else {}
 
 
 def _newer_in_0(current: CurrentCase) -> dict[str, int]:
@@ -103,6 +114,7 @@ class Prover:
             self._check_start(cold, "the case")
             self.solving = cold.solving
             inspect(cold)
+            self.prove_outputs()
             if self.settings.shape:
                 ensure_survey(self.reference, cold)
             self._compare_with_0(cold)
@@ -130,12 +142,11 @@ class Prover:
         inputs = self.current.solve_inputs(reads_of(self.current, self.files, []), (), self.files)
         return Proof(inputs=inputs, settings={}, solving=[], every_step=[], effects={})
 
-    def _with(self, digits: Mapping[str, str]) -> CaseFiles:
-        numbers = {self.settings.parameters[name].slot: text for name, text in digits.items()}
-        return with_values(self.files, numbers, self.current.start, self.current.twins)
+    def _with(self, digits: Mapping[Slot, str]) -> CaseFiles:
+        return with_values(self.files, digits, self.current.start, self.current.twins)
 
     def _trial(
-        self, digits: Mapping[str, str], warm: bool = False, entries: Mapping[str, object] = {}
+        self, digits: Mapping[Slot, str], warm: bool = False, entries: Mapping[str, object] = {}
     ) -> AbstractContextManager[Trial]:
         files = self._with(digits)
         if NO_NUMBER in digits.values():
@@ -206,35 +217,83 @@ class Prover:
     def _prove_parameter(self, name: str, reads: Reads, unchanged: Sequence[Trial]) -> list[str]:
         """Returns the entries that it changes."""
         parameter, own = self.settings.parameters[name], self.own[name]
-        other = {
-            name: digits_of(max(parameter.low, parameter.high, key=lambda end: abs(end - own)))
-        }
+        far = max(parameter.low, parameter.high, key=lambda end: abs(end - own))
+        other = parameters.numbers_of(self.workspace, {name: far})
         effects = changed_entries(self.files, self._with(other), reads.names)
         # At both ends, since a script may take another branch at either.
-        for digits in map(digits_of, (parameter.low, parameter.high)):
-            ours = partial(self._trial, {name: digits}) if effects else None
-            compare_with_script(self.reference, parameter.slot, digits, ours)
+        for end in (parameter.low, parameter.high):
+            numbers = parameters.numbers_of(self.workspace, {name: end})
+            compare_with_script(
+                self.reference, numbers, partial(self._trial, numbers) if effects else None
+            )
         if not effects:
             raise FoamcgmError(
-                f"no step of a run reads {parameter.file}, so every design would be the same. "
+                f"no step of a run reads {parameter.slot.file}, so every design would be the same. "
                 "What makes the mesh cannot vary; use `shape` for that."
             )
         with self._trial(other) as cold:
             if not cold.has_solved:
                 return effects
+            self._check_reference_speed(name, unchanged[0], cold, effects)
             if cold.outcome() == unchanged[0].outcome():
                 # It may act later. If a word does as well as a number, nothing looks it up.
-                with self._trial({name: NO_NUMBER}) as spoilt:
+                with self._trial({**other, parameter.slot: NO_NUMBER}) as spoilt:
                     if not spoilt.failure and spoilt.outcome() == cold.outcome():
                         raise FoamcgmError(
-                            f"'{parameter.entry}' in {parameter.file} has no effect: nothing looks "
-                            f"it up in the first steps, or a step overwrites it. {UNPROVED}"
+                            f"'{parameter.slot.entry}' in {parameter.slot.file} has no effect: "
+                            "nothing looks it up in the first steps, or a step overwrites it. "
+                            + UNPROVED
                         )
             elif self.settings.warm:
                 self._prove_warm(other, cold, unchanged[1])
         return effects
 
-    def _prove_warm(self, other: Mapping[str, str], cold: Trial, unchanged: Trial) -> None:
+    def _check_reference_speed(
+        self, name: str, before: Trial, after: Trial, effects: Sequence[str]
+    ) -> None:
+        """A coefficient means nothing once its magUInf stays behind the inflow."""
+        functions = control.Control.of(before.case).entries.section("functions") or Dictionary()
+        used = {o.function for o in self.settings.outputs.values() if isinstance(o, Output)}
+        linked = {link.slot.entry for p in self.settings.parameters.values() for link in p.links}
+        for function in sorted(used):
+            entry = f"functions/{function}/magUInf"
+            given = (functions.section(function) or Dictionary()).text("magUInf")
+            if not NUMBER.fullmatch(given) or entry in linked or f"{CONTROL} {entry}" in effects:
+                continue
+            old, new = (
+                Stream.of(Results(one.case, self.reference.mesh)) for one in (before, after)
+            )
+            if not (old and new and math.isclose(old.speed, float(given), rel_tol=0.05)):
+                continue
+            if not math.isclose(old.speed, new.speed, rel_tol=0.01):
+                ratio = float(given) / (self.own[name] or math.nan)
+                value = name if math.isclose(ratio, 1) else "..."
+                raise FoamcgmError(
+                    f"it takes the inflow from {old.speed:.4g} to {new.speed:.4g}, and magUInf of "
+                    f"'{function}' stays {given}, which spoils its coefficients. Add to the "
+                    f'parameter: also ( {{ file "{CONTROL}"; entry {entry}; value "{value}"; }} ); '
+                    f'With value "{given}" it stays as it is.'
+                )
+
+    def prove_outputs(self) -> None:
+        """That the solver can work out the built-in ones."""
+        if not (outputs := self.settings.built_in):
+            return
+        with self._trial({}, entries=in_control_dict(self.reference, self.files)) as tried:
+            if tried.failure and not tried.has_solved:
+                what = f"the solver cannot work out {listed(outputs)}"
+                raise FoamcgmError(kept_failure(self.workspace, what, tried.failure, NEEDS))
+            tables, results = Tables(tried.case), Results(tried.case, self.reference.mesh)
+            for name, output in outputs.items():
+                if not tables.has(output):
+                    fields = results.names(results.times[-1])
+                    known = suggest(output.request.field or "?", fields, "It writes")
+                    raise FoamcgmError(
+                        f"{output.place}: output {name}: the solver lacks a field or a model for "
+                        f"it. {known} {NEEDS}"
+                    )
+
+    def _prove_warm(self, other: Mapping[Slot, str], cold: Trial, unchanged: Trial) -> None:
         with self._trial(other, warm=True) as warm:
             self._check_start(warm, "a warm start")
             self._compare_starts(cold, warm)
@@ -270,7 +329,7 @@ class Prover:
         theirs = {n: o for n, o in outputs if isinstance(o, Output) and o.function in functions}
         with self._trial({}, entries=at_every_step(functions)) as often:
             try:
-                read_outputs(often.case, theirs)
+                read_outputs(Tables(often.case), theirs)
             except FoamcgmError:  # one needs a field that another has yet to make
                 return False
             # One that writes fields too would fill the disk.

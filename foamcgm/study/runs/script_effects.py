@@ -20,13 +20,12 @@ from foamcgm.study.ledger.layout import plain_layout
 
 def compare_with_script(
     reference: Reference,
-    slot: Slot,
-    digits: str,
+    numbers: Mapping[Slot, str],
     run: Callable[[], AbstractContextManager[Trial]] | None,
 ) -> None:
-    """`run` makes the trial of a run with these digits in the slot, if any step reads them."""
+    """`run` makes the trial of a run with these numbers, if any step reads them."""
     current, preparation = reference.current, reference.current.preparation
-    texts = _edited_sources(current, slot, digits)
+    texts = _edited_sources(current, numbers)
     if not (preparation and texts):
         return
     with ExitStack() as stack:
@@ -53,20 +52,26 @@ def compare_with_script(
             )
 
 
-def _edited_sources(current: CurrentCase, slot: Slot, digits: str) -> Mapping[str, str]:
-    """The case's own files with the digits in them; none if the script reads none of those."""
+def _edited_sources(current: CurrentCase, numbers: Mapping[Slot, str]) -> Mapping[str, str]:
+    """The case's own files with the numbers in them; none if the script reads none of those."""
     if current.preparation is None:
         return {}
-    paths = (current.layout.get(name) for name in names_of(slot, current.start, current.twins))
-    own = [path for path in paths if path and not path.is_relative_to(current.frozen_folder)]
-    names = {current.files.relative(path) for path in own}
-    names = names or {plain_layout(current.case).get(slot.file, slot.file)}
+    own = {
+        slot._replace(file=name): digits
+        for slot, digits in numbers.items()
+        for name in _own_files(current, slot)
+    }
     read = Reads.of(current.preparation.inputs).names
-    sources = with_files(CaseFiles(current.case, {}), Reads(read | names))
-    edited = with_numbers(
-        sources, {slot._replace(file=name): digits for name in names if name in sources}
-    )
+    sources = with_files(CaseFiles(current.case, {}), Reads(read | {slot.file for slot in own}))
+    edited = with_numbers(sources, {s: digits for s, digits in own.items() if s.file in sources})
     is_read = any(
         meaning(sources, name) != meaning(edited, name) for name in read if name in sources
     )
     return edited.texts if is_read else {}
+
+
+def _own_files(current: CurrentCase, slot: Slot) -> set[str]:
+    paths = (current.layout.get(name) for name in names_of(slot, current.start, current.twins))
+    own = [path for path in paths if path and not path.is_relative_to(current.frozen_folder)]
+    names = {current.files.relative(path) for path in own}
+    return names or {plain_layout(current.case).get(slot.file, slot.file)}

@@ -1,8 +1,9 @@
 """Collects a solved case into arrays, and reads them back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,12 +18,16 @@ from foamcgm.foam.mesh import Mesh, read_mesh
 from foamcgm.foam.results import Results
 from foamcgm.foam.snapshot import flatten, layout_of
 from foamcgm.numerics.arrays import Array
+from foamcgm.study.case.measures import Measures
 from foamcgm.study.case.other_mesh import OtherMesh
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.ledger import records
 from foamcgm.study.manifests.runs import Solution
 from foamcgm.study.results.unsteady import DISPLACEMENT
-from foamcgm.study.runs.outputs import Course, check_outputs, read_outputs
+from foamcgm.study.runs.estimates import Estimate
+from foamcgm.study.runs.output_tables import Tables
+from foamcgm.study.runs.outputs import Course, check_outputs, read_outputs, with_derived
+from foamcgm.study.runs.post_processing import Stored, save_flux, tables_of
 from foamcgm.study.runs.window_outputs import read_histories
 from foamcgm.study.store.array_files import load_arrays, map_array, save_arrays
 
@@ -31,12 +36,14 @@ LEAST_DOUBT = 1e-4  # of an output's size; below it, no run is worth continuing
 START = "start"  # in the baseline's snapshot: the fields that warm runs start from
 
 
-def collect(reference: Reference, case: Path, points: Array, into: Path) -> Solution:
-    """Judge the case and write its arrays."""
+def collect(
+    reference: Reference, case: Path, points: Array, values: Mapping[str, float], into: Path
+) -> Solution:
+    """Judge the case and write its arrays. `values` are those of its parameters."""
     log = verdict.solver_log(case, reference.current.solver)
     where = shown(log) if log else None
     try:
-        return _collect(reference, case, points, into, log)
+        return _collect(reference, case, points, values, into, log)
     except RunFailure as failure:
         # The case's endTime was chosen for its own mesh, and a finer one takes longer.
         is_slower = failure.kind == "unconverged" and isinstance(reference, OtherMesh)
@@ -49,7 +56,12 @@ def collect(reference: Reference, case: Path, points: Array, into: Path) -> Solu
 
 
 def _collect(
-    reference: Reference, case: Path, points: Array, into: Path, log: Path | None
+    reference: Reference,
+    case: Path,
+    points: Array,
+    values: Mapping[str, float],
+    into: Path,
+    log: Path | None,
 ) -> Solution:
     workspace, mesh = reference.workspace, reference.mesh
     settings, results = workspace.settings, Results(case, mesh)
@@ -74,11 +86,23 @@ def _collect(
     converged = bool(log and summarise(log).converged)
     finds_start = settings.window is not None and settings.window.start is None
     course = Course(written, own.steady, converged, span, finds_start)
-    found = read_outputs(case, settings.outputs, course)
+    tables = Tables(case)
+    later_on = {name: one for name, one in settings.built_in.items() if not tables.has(one)}
+    found = read_outputs(
+        tables, {n: o for n, o in settings.outputs.items() if n not in later_on}, course
+    )
     averaged = []
     if any(one.is_mean for one in found.values()) and is_late(own, start, written):
         averaged = [name for name in names if mean_of(name) in results.names(times[-1])]
     moving = _save_fields(results, times, names, averaged, points, into)
+    if not settings.window:
+        save_flux(results, times[-1], into)
+    if later_on:
+        with tables_of(reference, Stored(case, into, written, names), later_on) as tables:
+            found |= read_outputs(tables, later_on, course)
+    found = with_derived(
+        found, settings.outputs, {**values, **Measures(reference).at(points, values)}
+    )
     check_outputs(found, settings.outputs, course, partial(records.usual_size, reference.freshness))
     if span:
         save_arrays(read_histories(case, settings.outputs, span), into / HISTORIES)
@@ -87,20 +111,27 @@ def _collect(
         fields=list(names),
         averaged=averaged,
         moving=moving,
-        outputs={name: one.value for name, one in found.items()},
-        drifts={name: one.drift for name, one in found.items() if one.drift is not None},
-        uncertainties={
+        **summary_of(found),
+        residual=residual,
+        converged_at=written if converged and not settings.window else None,
+    )
+
+
+def summary_of(found: Mapping[str, Estimate]) -> dict[str, Any]:
+    """As a Solution has the outputs."""
+    return {
+        "outputs": {name: one.value for name, one in found.items()},
+        "drifts": {name: one.drift for name, one in found.items() if one.drift is not None},
+        "uncertainties": {
             n: one.uncertainty for n, one in found.items() if one.uncertainty is not None
         },
-        drifting=[
+        "drifting": [
             name
             for name, one in found.items()
             if one.doubt > LEAST_DOUBT or (one.drifts and not one.size)
         ],
-        cancelled=[name for name, one in found.items() if one.is_cancelled],
-        residual=residual,
-        converged_at=written if converged and not settings.window else None,
-    )
+        "cancelled": [name for name, one in found.items() if one.is_cancelled],
+    }
 
 
 def _sizes(results: Results, name: str) -> Array | None:

@@ -36,6 +36,7 @@ class TrainingData:
     left_out: int  # failed, or not run yet
     doubts: Doubts
     failures: list[Designs]  # of the sets that have any
+    exact: Collection[str] = ()  # outputs that are worked out, and never fitted
 
     @classmethod
     def load(cls, workspace: Workspace, names: Sequence[str], use_stale: bool) -> Self:
@@ -78,7 +79,9 @@ class TrainingData:
                 f"there is no finished run in {listed(names) or 'the study'}. Solve some with "
                 "`foamcgm run`; `foamcgm status` shows those that failed."
             )
-        return cls(sets, designs, runs, left_out, Doubts(), failures).without_doubtful()
+        return cls(
+            sets, designs, runs, left_out, Doubts(), failures, workspace.settings.exact
+        ).without_doubtful()
 
     def without_doubtful(self) -> Self:
         doubts = Doubts.of({run.name: run.record for run in self.runs})
@@ -91,6 +94,7 @@ class TrainingData:
             self.left_out,
             doubts,
             self.failures,
+            self.exact,
         )
 
     @property
@@ -112,6 +116,10 @@ class TrainingData:
     @property
     def outputs(self) -> list[str]:
         return _common([run.record.outputs for run in self.runs])
+
+    @property
+    def learnt_outputs(self) -> list[str]:
+        return [name for name in self.outputs if name not in self.exact]
 
     @property
     def moving(self) -> bool:

@@ -13,7 +13,7 @@ from foamcgm.rom.cycles import Periodicity, statistic_of
 from foamcgm.rom.settling import chatter, is_growing, lacks_cycles, settle, settle_swing
 from foamcgm.study.runs.estimates import GIVE_A_START, SLIGHT, Estimate, least_size, parts_of
 from foamcgm.study.runs.output_tables import Tables
-from foamcgm.study.settings.settings import Output, Ratio
+from foamcgm.study.settings.outputs import AnyOutput, Output
 
 FEWEST_STEPS = 25  # of a transient run; fewer cannot tell the start-up from the rest
 FEW_CYCLES = 4
@@ -24,9 +24,7 @@ GROWS = "swings more and more"
 Span = tuple[float, float]
 
 
-def read_histories(
-    case: Path, outputs: Mapping[str, Output | Ratio], span: Span
-) -> dict[str, Array]:
+def read_histories(case: Path, outputs: Mapping[str, AnyOutput], span: Span) -> dict[str, Array]:
     """(rows, 2): times and values. A ratio or a frequency is no function of time."""
     tables, histories = Tables(case), {}
     for name, output in outputs.items():

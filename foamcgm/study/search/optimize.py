@@ -1,263 +1,278 @@
 """`optimize`: searches the surrogate, and believes only the solver."""
 
-import math
-import shutil
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from dataclasses import replace
+from functools import cache, partial
+from multiprocessing.pool import ThreadPool
 
 import numpy as np
 
-from foamcgm.errors import FoamcgmError, listed
-from foamcgm.foam.surfaces import write_surface
-from foamcgm.numerics.search import non_dominated
+from foamcgm.errors import FoamcgmError
 from foamcgm.study import store
-from foamcgm.study.case import parameters
-from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.designs.sets import Designs, DesignSet
-from foamcgm.study.ledger import models, records
-from foamcgm.study.manifests import read_manifest, write_manifest
-from foamcgm.study.manifests.sets import IMPORTED
-from foamcgm.study.options import NO_SHAPE, OptimizeOptions
-from foamcgm.study.results.confirmation import Confirmations
+from foamcgm.study.ledger import models
+from foamcgm.study.options import OptimizeOptions
 from foamcgm.study.results.runs import DONE, Runs
 from foamcgm.study.results.search import Confirmed, Optimization, Optimized
-from foamcgm.study.runs.cases import CaseWriter
 from foamcgm.study.search.candidates import Search
 from foamcgm.study.search.control import control_set, tighten
-from foamcgm.study.search.goal import Goal
+from foamcgm.study.search.estimating import Estimator, at_conditions
+from foamcgm.study.search.goal import REFERENCE, Goal, is_finite
+from foamcgm.study.search.operating import ByCondition, Operating
+from foamcgm.study.search.outcome import FOLDER, write_outcome
 from foamcgm.study.search.rounds import Rounds, failures, open_rounds
-from foamcgm.study.store.spreadsheet import ORIGIN, write_table
+from foamcgm.study.search.solved import Judge, best_among
 from foamcgm.study.surrogates.model import refuse_outside
 from foamcgm.study.workspace import Workspace
 
-FOLDER = "optimization"
-MANIFEST, CONFIRMATION = "optimization.json", "confirmation.json"
 PRECISION = 0.1  # of the spread of the runs
+MOST_TRIMS = 5  # of the control
 
 
 def optimize(workspace: Workspace, options: OptimizeOptions) -> Optimized:
-    goal, name = Goal.parse(options), options.name
+    settings, name = workspace.settings, options.name
+    asked = options.minimize, options.maximize, options.limits
+    goal = Goal.parse(*asked, settings, list(settings.conditions))
+    if options.n < len(goal.conditions):
+        raise FoamcgmError(f"each design takes {len(goal.conditions)} runs. Raise -n.")
     models.claim(workspace.folder, name, surrogate=True)
     with store.lock(workspace.folder, "rounds", name):
         rounds = open_rounds(workspace, options, name)
-        goal.check(rounds.model.outputs, list(workspace.settings.parameters))
-        _refuse_useless(rounds, goal)
-        held = _held(rounds, goal)
-        control_name, control = _control(rounds, goal)
-        identity = store.digest(repr((goal, options.origin)))  # stored sets have it
-        sets = [
-            batch
+        operating = Operating.of(workspace, goal, options, rounds.source is not None)
+        found = Optimizer(rounds, goal, operating).run(name)
+        folder = workspace.folder / FOLDER / name
+        notes = write_outcome(rounds, found, folder)
+    return Optimized(**vars(found), folder=folder, notes=notes)
+
+
+class Optimizer:
+    def __init__(self, rounds: Rounds, goal: Goal, operating: Operating) -> None:
+        self.rounds, self.goal, self.operating = rounds, goal, operating
+        self.workspace, self.estimator = rounds.workspace, Estimator(rounds, goal, operating)
+        self._refuse_useless()
+        self._refuse_unknown_conditions()
+        self.judge = Judge(self.estimator)
+        self.identity = store.digest(repr((goal, operating, rounds.options.origin)))
+        self._load = cache(partial(DesignSet.load, self.workspace))
+        self.controls: list[str] = []  # sets
+        self.batches: list[tuple[DesignSet, Runs]] = []
+
+    @property
+    def spent(self) -> int:
+        return sum(batch.designs.count for batch, _ in self.batches)
+
+    @property
+    def sets(self) -> list[str]:
+        return [batch.name for batch, _ in self.batches]
+
+    def run(self, name: str) -> Optimization:
+        rounds, control = self.rounds, self._control()
+        self.batches = [
+            (batch, self._solve(batch.name))
             for batch in rounds.earlier()
-            if batch.request.goal == identity and rounds.is_current(batch)
+            if batch.request.goal == self.identity and rounds.is_current(batch)
         ]
-        solved = [_solve(rounds, goal, batch.name) for batch in sets]
-        while True:
-            rounds.refit([control_name, *(batch.name for batch in sets)], name)
-            spent = sum(batch.designs.count for batch in sets)
-            if spent >= options.n:
-                break
+        self._search(control, name)
+        self._trim_the_best(control)
+        rounds.refit([*self.controls, *self.sets], name)
+        self.workspace.progress("Searching", rounds.options.n, rounds.options.n, "")
+        designs = self._designs(control)
+        ours = {name: at for at, name in enumerate(self.sets)}
+        history = [design for design in designs if design.design.partition("/")[0] in ours]
+        history.sort(key=lambda design: (ours[design.design.partition("/")[0]], design.design))
+        best = [self._with_slopes(design, control) for design in best_among(self.goal, designs)]
+        learnt = (run.partition("/")[0] for run in rounds.model.manifest.runs)
+        return Optimization(
+            name,
+            {key: "minimize" if sign > 0 else "maximize" for key, sign in self.goal.signs.items()},
+            list(map(str, self.goal.limits)),
+            self._with_slopes(control, control),
+            best,
+            history,
+            [line for _, runs in self.batches for line in failures(runs)] + self._left_out(),
+            sum(own not in ours and own not in self.controls for own in learnt),
+            list(self.workspace.settings.conditions),
+        )
+
+    def _search(self, control: Confirmed, name: str) -> None:
+        options, each = self.rounds.options, len(self.goal.conditions)
+        trims = sum(map(bool, self.operating.trimmed.values()))
+        spare = trims * min(options.n // (2 * each), 2)  # for trimming the best
+        while (left := (options.n - spare - self.spent) // each) > 0:
+            self.rounds.refit([*self.controls, *self.sets], name)
             failed = [
                 batch.designs.take([int(run.id)])
-                for batch, runs in zip(sets, solved, strict=True)
+                for batch, runs in self.batches
                 for run in runs.runs
                 if run.state != DONE
             ]
-            workspace.progress("Searching", spent, options.n, "")
-            search = Search(rounds, goal, held, control.outputs)
-            designs = search.propose(options.next_batch(spent), spent, failed)
+            self.workspace.progress("Searching", self.spent, options.n, "")
+            count = min(max(options.next_batch(self.spent) // each, 1), left)
+            designs = Search(self.estimator, control.values, self.spent).propose(count, failed)
             if designs is None:
-                break
-            sets.append(rounds.add(designs, goal=identity))
-            solved.append(_solve(rounds, goal, sets[-1].name))
-        workspace.progress("Searching", options.n, options.n, "")
+                return
+            self._add(designs)
 
-        runs = _comparable(rounds, goal, held, control.outputs)
-        history = [run for batch in sets for run in runs if run.design.startswith(f"{batch.name}/")]
-        found = Optimization(
-            name,
-            {key: "minimize" if sign > 0 else "maximize" for key, sign in goal.signs.items()},
-            list(map(str, goal.limits)),
+    def _trim_the_best(self, control: Confirmed) -> None:
+        """The search learns as much from a run that is off trim, so this is left to the end."""
+        tried: set[str] = set()
+        while any(self.operating.trimmed.values()):
+            hopes, steps = [], {}
+            for design in self._designs(control):
+                off = self.judge.off_trim(design, control.values)
+                rows = self._retrimmed(design, off, control) if off else None
+                if rows and repr(rows[0].parameters) not in tried:
+                    steps[design.design] = rows[0]
+                    hopes.append(rows[1])
+                elif not off:
+                    hopes.append(design)
+            left = self.rounds.options.n - self.spent
+            wanted = [
+                steps[one.design] for one in best_among(self.goal, hopes) if one.design in steps
+            ]
+            if not wanted or wanted[0].count > left:
+                return
+            tried.add(repr(wanted[0].parameters))
+            self._add(wanted[0])
+
+    def _retrimmed(
+        self, design: Confirmed, off: list[str], control: Confirmed
+    ) -> tuple[Designs, Confirmed] | None:
+        """The runs that should trim it, and what it is then expected to be."""
+        shape = self._shape_of(design)
+        if shape.basis is None and not self.operating.shared:
+            return None  # the control has had its turn
+        values = {condition: design.at(condition).parameters for condition in self.goal.conditions}
+        moved, known = self.estimator.trimmed(shape, values, control.values, design)
+        hope = replace(design, outputs=design.outputs | known | self.goal.with_objectives(known))
+        is_met = all(self.judge.meets(one, hope, control.values) for one in self.goal.limits)
+        rows = at_conditions(shape, {condition: moved[condition] for condition in off})
+        return Designs.joined(list(rows.values())), replace(hope, feasible=is_met)
+
+    def _add(self, designs: Designs) -> None:
+        batch = self.rounds.add(designs, goal=self.identity)
+        self.batches.append((batch, self._solve(batch.name)))
+
+    def _designs(self, control: Confirmed) -> list[Confirmed]:
+        """All that compete, the training runs among them. The control stands for its like."""
+        sets = [*self.rounds.model.manifest.sets, *self.sets]
+        own = control.at(self.goal.conditions[0]).parameters
+
+        def is_control(design: Confirmed) -> bool:
+            values = design.at(self.goal.conditions[0]).parameters
+            is_alike = all(values[name] == own[name] for name in self.operating.shared)
+            return is_alike and self._shape_of(design).basis is None
+
+        return [
+            *(d for d in self.judge.designs(sets, control.values) if not is_control(d)),
             control,
-            _best(goal, runs),
-            history,
-            [line for batch in solved for line in failures(batch)] + _left_out(rounds, sets),
-            len(rounds.model.manifest.runs) - len(history) - 1,
-        )
-        folder = workspace.folder / FOLDER / name
-        _write(rounds, found, folder)
-    return Optimized(**vars(found), folder=folder)
+        ]
 
+    def _shape_of(self, design: Confirmed) -> Designs:
+        name, id_ = design.design.split("/")
+        return self._load(name).designs.take([int(id_)])
 
-def stored_optimizations(workspace: Workspace) -> list[Optimized]:
-    found = []
-    for name in store.folders_in(workspace.folder / FOLDER):
-        folder, confirmed = workspace.folder / FOLDER / name, None
-        if (folder / CONFIRMATION).is_file():
-            confirmed = read_manifest(
-                folder / CONFIRMATION, Confirmations, "Delete that file."
-            ).designs
-        stored = read_manifest(folder / MANIFEST, Optimization)
-        found.append(Optimized(**vars(stored), folder=folder, confirmations=confirmed or []))
-    return found
+    def _with_slopes(self, design: Confirmed, control: Confirmed) -> Confirmed:
+        slopes = self.estimator.per_miss(self._shape_of(design), design, control.values)
+        return replace(design, per_miss={k: v for k, v in slopes.items() if k not in design.broken})
 
+    def _control(self) -> Confirmed:
+        """Trimmed as the candidates are, unless an equality takes its level from it."""
+        goal, values = self.goal, dict(self.operating.start)
+        trimming = [
+            condition
+            for condition in goal.conditions
+            if (limits := goal.equalities_at(condition))
+            and not any(REFERENCE in limit.right.names for limit in limits)
+        ]
+        values |= self._earlier_trims(trimming) or self._trims(values, trimming, None)
+        control = self._solve_control(values)
+        for _ in range(MOST_TRIMS):
+            off = [c for c in self.judge.off_trim(control, control.values) if c in trimming]
+            moved = self._trims(values, off, control)
+            if all(values[condition] == moved[condition] for condition in off):
+                break
+            values |= moved
+            control = self._solve_control(values)
+        if not is_finite(goal.with_objectives(control.values)):
+            raise FoamcgmError("an objective has no finite value for the unmorphed control.")
+        return control
 
-def _left_out(rounds: Rounds, sets: list[DesignSet]) -> list[str]:
-    names = {batch.name for batch in sets}
-    return [
-        f"{run} is less sure of {output} than the designs differ."
-        for run, output in rounds.model.manifest.doubts.runs.items()
-        if run.partition("/")[0] in names
-    ]
+    def _trims(
+        self, values: ByCondition, conditions: list[str], solved: Confirmed | None
+    ) -> dict[str, dict[str, float]]:
+        asked = {condition: values[condition] for condition in conditions}
+        return self.estimator.trimmed(Designs(1), asked, {}, solved)[0]
 
+    def _earlier_trims(self, conditions: list[str]) -> dict[str, dict[str, float]]:
+        """Of a control that an earlier command has trimmed."""
+        if not conditions or conditions != self.goal.conditions:
+            return {}
+        sets = [name for name in self.rounds.model.manifest.sets if name.startswith("control-")]
+        for design in self.judge.designs(sets, None):
+            found = {condition: design.at(condition).parameters for condition in conditions}
+            shared = ((c, name) for c in conditions for name in self.operating.shared)
+            if all(
+                found[c][n] == self.operating.start[c][n] for c, n in shared
+            ) and not self.judge.off_trim(design, {}):
+                return found
+        return {}
 
-def _refuse_useless(rounds: Rounds, goal: Goal) -> None:
-    for name in goal.outputs:
-        surrogate = rounds.model.output(name)
-        if surrogate.regressor is None and name in goal.signs:
-            raise FoamcgmError(f"{name} is the same in every run, so there is nothing to gain.")
-        if surrogate.score.is_useless:
-            raise FoamcgmError(
-                f"the surrogate knows {name} no better than its mean. Add runs with `foamcgm "
-                "refine`, use fewer variables, or converge the runs further."
+    def _solve_control(self, values: ByCondition) -> Confirmed:
+        names = {c: control_set(self.rounds.reference, own) for c, own in values.items()}
+        distinct, options = list(dict.fromkeys(names.values())), self.rounds.options
+        self.controls += distinct
+        with ThreadPool(options.jobs if options.runner == "local" else len(distinct)) as pool:
+            solved = dict(
+                zip(
+                    distinct, pool.map(partial(self._solve, redo_stale=True), distinct), strict=True
+                )
             )
+        runs = {}
+        for condition, name in names.items():
+            (run,) = solved[name].runs
+            if run.state != DONE:
+                raise FoamcgmError(f"the unmorphed control run {name}/{run.id} {run.remark}")
+            design, own = f"{name}/{run.id}", dict(values[condition])
+            runs[condition] = Confirmed(design, run.outputs, own, True, run.uncertainties)
+        return self.judge.joined(runs, None, is_shaped=False)
 
-
-def _held(rounds: Rounds, goal: Goal) -> dict[str, float]:
-    """With a shape to search, parameters are conditions; without, they are the design."""
-    own = parameters.own_values(rounds.workspace)
-    free = goal.vary or ([] if rounds.source else [key for key in own if key not in goal.values])
-    if not (free or rounds.source):
-        raise FoamcgmError("every parameter is set and there is no shape, so nothing can change.")
-    held = {key: value for key, value in (own | goal.values).items() if key not in free}
-    domain = rounds.model.domain
-    at = {key: np.array([held.get(key, known.low)]) for key, known in domain.parameters.items()}
-    refuse_outside(domain.parameters_outside(Designs(1, at)), "--set with another value")
-    return held
-
-
-def _control(rounds: Rounds, goal: Goal) -> tuple[str, Confirmed]:
-    values = parameters.own_values(rounds.workspace) | goal.values
-    name = control_set(rounds.reference, values)
-    (run,) = _solve(rounds, goal, name, redo_stale=True).runs
-    if run.state != DONE:
-        raise FoamcgmError(f"the unmorphed control run {name}/{run.id} {run.remark}")
-    is_met = goal.is_met(run.outputs, run.outputs)
-    return name, Confirmed(f"{name}/{run.id}", run.outputs, values, is_met, run.uncertainties)
-
-
-def _solve(rounds: Rounds, goal: Goal, name: str, redo_stale: bool = False) -> Runs:
-    """Candidates lie closer together than the runs before them, so they must be surer."""
-    solved = rounds.model.manifest.outputs
-    tolerances = {key: PRECISION * float(np.std(solved[key].solved)) for key in goal.outputs}
-    tighten(rounds.workspace, name, tolerances)
-    return rounds.solve(name, redo_stale)
-
-
-def _is_allowed(rounds: Rounds, design_set: DesignSet, number: int, free: Iterable[str]) -> bool:
-    """Whether a design of earlier settings is one that the settings allow now."""
-    changes = rounds.reference.freshness.settings_changes(design_set.inputs)
-    if design_set.designs.basis and any(key.lower().startswith("shape/") for key in changes):
-        return False
-    values, declared = design_set.designs.values(number), rounds.workspace.settings.parameters
-    return not changes or all(declared[k].low <= values[k] <= declared[k].high for k in free)
-
-
-def _comparable(
-    rounds: Rounds, goal: Goal, held: Mapping[str, float], control: Mapping[str, float]
-) -> list[Confirmed]:
-    """Every finished run at the held values, the training runs among them."""
-    runs = []
-    for name in rounds.model.manifest.sets:
-        design_set = DesignSet.load(rounds.workspace, name)
-        if design_set.request.origin == IMPORTED:  # nothing says that they meet the constraints
-            continue
-        for number, record in records.read_records(rounds.workspace, name).items():
-            values = design_set.designs.values(number)
-            is_held = all(math.isclose(values[k], v) for k, v in held.items())
-            design = f"{name}/{store.design_id(number)}"
-            outputs = records.as_asked(record, rounds.workspace).outputs
-            if (
-                record.done
-                and design not in rounds.model.manifest.doubts.runs
-                and is_held
-                and _is_allowed(rounds, design_set, number, values.keys() - held.keys())
-            ):
-                is_met = goal.is_met(outputs, control)
-                runs.append(Confirmed(design, outputs, values, is_met, record.uncertainties))
-    return runs
-
-
-def _best(goal: Goal, runs: list[Confirmed]) -> list[Confirmed]:
-    """A run counts as no better than its uncertainty lets it be sure of."""
-
-    def cost(run: Confirmed) -> tuple[float, ...]:
-        signs = goal.signs.items()
-        return tuple(sign * run.outputs[n] + run.uncertainties.get(n, 0) for n, sign in signs)
-
-    by_cost = {cost(run): run for run in runs if run.feasible}
-    costs = sorted(by_cost)
-    kept = non_dominated(np.reshape(costs, (len(costs), len(goal.signs))))
-    return [by_cost[key] for key, is_kept in zip(costs, kept, strict=True) if is_kept]
-
-
-def _write(rounds: Rounds, result: Optimization, target: Path) -> None:
-    _refuse_if_changed(target)
-    names = {run.design.split("/")[0] for run in (result.control, *result.history, *result.best)}
-    sets = {name: DesignSet.load(rounds.workspace, name) for name in names}
-    unmorphed: dict[str, object] = {ORIGIN: NO_SHAPE} if rounds.source else {}
-    if rounds.source:  # zeros stand for the case's own shape only if the source makes it of them
-        zero = rounds.source.designs(np.zeros((1, len(rounds.names))), {}, False)
-        if np.abs(zero.coefficients).max() < 1e-12 * np.ptp(rounds.source.shapes.surface.points):
-            unmorphed = {ORIGIN: rounds.source.identity} | dict.fromkeys(rounds.names, 0.0)
-
-    def shape(design: str) -> dict[str, object]:
-        """What `sample --table` needs to make it again."""
-        name, id_ = design.split("/")
-        if sets[name].designs.basis is None:
-            return unmorphed
-        variables = {key: float(v[int(id_)]) for key, v in sets[name].designs.variables.items()}
-        return {ORIGIN: sets[name].request.origin, **variables}
-
-    with store.new_folder(target) as folder:
-        for file, runs in (("history", [result.control, *result.history]), ("best", result.best)):
-            rows = [{**run.parameters, **run.outputs, **shape(run.design)} for run in runs]
-            keys = [*result.control.parameters, *result.control.outputs]
-            keys += [key for row in rows for key in row]
-            columns = {
-                key: np.array([row.get(key, "") for row in rows], dtype=object)
-                for key in dict.fromkeys(keys)
-            }
-            write_table(folder / f"{file}.csv", (run.design for run in runs), columns)
-        for run in result.best:
-            stem = "best" if len(result.objectives) == 1 else run.design.replace("/", "_")
-            _keep(rounds, run.design, folder / stem)
-        write_manifest(folder / MANIFEST, result)
-
-
-def _refuse_if_changed(folder: Path) -> None:
-    """The best case invites further work, which a new result must not wipe out."""
-    manifest = folder / MANIFEST
-    written = manifest.stat().st_mtime_ns if manifest.is_file() else math.inf
-    files = (path for path in folder.rglob("*") if path.is_file() and path.name != CONFIRMATION)
-    newer = [path.name for path in files if path.lstat().st_mtime_ns > written + 5e9]
-    if newer:
-        raise FoamcgmError(
-            f"{folder} has files of yours ({listed(newer)}). Move it aside and repeat the command; "
-            "the runs are kept."
+    def _solve(self, name: str, redo_stale: bool = False) -> Runs:
+        """Candidates lie closer together than the runs before them, so they must be surer."""
+        solved = self.rounds.model.manifest.outputs
+        tighten(
+            self.workspace,
+            name,
+            {n: PRECISION * float(np.std(solved[n].solved)) for n in self._learnt()},
         )
+        return self.rounds.solve(name, redo_stale)
 
+    def _learnt(self) -> list[str]:
+        """The outputs of the goal that come from the surrogate."""
+        settings = self.workspace.settings
+        fitted = [name for name in settings.outputs if name not in settings.exact]
+        return [name for c in self.goal.conditions for name in self.goal.names_at(c, fitted)]
 
-def _keep(rounds: Rounds, design: str, case: Path) -> None:
-    """The solved case, or one ready to solve if it was cleaned away; and its surface."""
-    name, id_ = design.split("/")
-    design_set, number = DesignSet.load(rounds.workspace, name), int(id_)
-    writer = CaseWriter(rounds.reference, design_set)
-    solved, points = records.run_folder(rounds.workspace, name, number), writer.points(number)
-    if solved.is_dir():
-        shutil.copytree(solved, case, symlinks=True)
-    else:
-        writer.write(case, number, points)
-    if rounds.source:
-        shapes: Shapes = rounds.source.shapes
-        surface = case.with_name(f"{case.name}.stl")
-        write_surface(surface, shapes.surface, points[shapes.mesh_points], shapes.solids)
+    def _left_out(self) -> list[str]:
+        return [
+            f"{run} is less sure of {output} than the designs differ."
+            for run, output in self.rounds.model.manifest.doubts.runs.items()
+            if run.partition("/")[0] in self.sets
+        ]
+
+    def _refuse_useless(self) -> None:
+        for name in self._learnt():
+            surrogate = self.rounds.model.output(name)
+            if surrogate.regressor is None and name in self.goal.signs:
+                raise FoamcgmError(f"{name} is the same in every run, so there is nothing to gain.")
+            if surrogate.score.is_useless:
+                raise FoamcgmError(
+                    f"the surrogate knows {name} no better than its mean. Add runs with `foamcgm "
+                    "refine`, use fewer variables, or converge the runs further."
+                )
+
+    def _refuse_unknown_conditions(self) -> None:
+        domain = self.rounds.model.domain
+        for condition in self.goal.conditions:
+            held = self.operating.held(condition)
+            at = {n: np.array([held.get(n, known.low)]) for n, known in domain.parameters.items()}
+            refuse_outside(domain.parameters_outside(Designs(1, at)), "--set with another value")

@@ -4,12 +4,14 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.foam.dictionary import Dictionary, Entry
 
 STEP_KEYS = ("script", "mesh", "solve", "warm", "copy")
+SURFACE_FOLDERS = ("constant/triSurface", "constant/geometry")
 WORD = re.compile(r'"((?:[^"\\]|\\.)*)"|([^\s",]+)', re.S)
 
 
@@ -89,6 +91,13 @@ class Section:
             raise self.wrong(key, " or ".join(choices) or "one word")
         return matching[0] if choices else words[0]
 
+    def path(self, key: str, name: str) -> PurePosixPath:
+        """`name` is one of that key's words."""
+        path = PurePosixPath(name.replace("\\", "/").removeprefix("<case>/"))
+        if path.is_absolute() or ".." in path.parts or not path.parts:
+            raise self.wrong(key, "a path inside the case")
+        return path
+
     def wrong(self, key: str, wanted: str) -> FoamcgmError:
         text = self[key].value
         found = " ".join(text.split())[:60] if isinstance(text, str) else "{ ... }"
@@ -98,3 +107,11 @@ class Section:
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def surface_path(case: Path, word: str) -> Path:
+    """Of a file that the settings name: from the case, or else from its folder of surfaces."""
+    name = re.sub(r"^(<case>|\$\{?FOAM_CASE\}?)/", "", word.strip('"').replace("\\", "/"))
+    name = re.sub(r"^<(constant|system)>/", r"\1/", name)
+    places = [case / folder / name for folder in (".", *SURFACE_FOLDERS)]
+    return next(filter(Path.is_file, places), places[0])

@@ -1,6 +1,8 @@
 """The `shape` dictionary of the settings file."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +11,21 @@ from foamcgm import plugins
 from foamcgm.errors import suggest
 from foamcgm.foam.dictionary import Entry
 from foamcgm.geometry.lattice import AXES, Box
-from foamcgm.numerics.arrays import Array
-from foamcgm.study.settings.section import Section
+from foamcgm.geometry.restraints import Plane
+from foamcgm.numerics.arrays import Array, unit_vectors
+from foamcgm.study.settings.section import Section, surface_path
 
-KEYS = ("patches", "box", "lattice", "amplitude", "pinned", "weights", "preserve", "constraints")
+KEYS = (
+    "patches",
+    "box",
+    "lattice",
+    "amplitude",
+    "pinned",
+    "weights",
+    "preserve",
+    "constraints",
+    "mirror",
+)
 MOST_PER_AXIS = 30
 MOST_CONTROL_POINTS = 1000
 LAYERS = {
@@ -37,10 +50,11 @@ class ShapeSettings:
     amplitude: float  # the largest of the three axes'
     reach: Array  # as in Lattice
     constraints: dict[str, ConstraintSettings]
+    mirror: Plane | None
     places: dict[str, str]  # of each key, or of `shape` where the key is missing
 
     @classmethod
-    def read(cls, entry: Entry) -> Self:
+    def read(cls, entry: Entry, case: Path) -> Self:
         section = Section(entry, KEYS)
         patches = section.words("patches")
         if not patches:
@@ -53,7 +67,8 @@ class ShapeSettings:
             read_box(section["box"]) if "box" in section else None,
             max(amplitude),
             _weights(section) * amplitude,
-            _constraints(section),
+            _constraints(section, case),
+            _mirror(section["mirror"]) if "mirror" in section else None,
             {key: section.entries.get(key, entry).place for key in KEYS},
         )
 
@@ -70,6 +85,35 @@ def read_box(entry: Entry) -> Box:
         raise entry.error("e1 and e3 of the box must not be parallel or zero.")
     axes = np.array([np.cross(e2, e3), e2, e3])
     return Box(origin, size, axes / np.linalg.norm(axes, axis=1, keepdims=True))
+
+
+def _mirror(entry: Entry) -> Plane:
+    section = Section(entry, ("point", "normal"))
+    return Plane(
+        np.array(section.numbers("point", 3)),
+        read_direction(section, "normal"),
+        np.empty(0, dtype=int),
+    )
+
+
+def read_direction(section: Section, key: str) -> Array:
+    vector = np.array(section.numbers(key, 3))
+    if not vector.any():
+        raise section.wrong(key, "a vector that is not zero")
+    return unit_vectors(vector)
+
+
+def read_options(section: Section, case: Path, without: Collection[str]) -> dict[str, Any]:
+    """Of a constraint or a geometric quantity, which has yet to say what it takes."""
+    options: dict[str, Any] = {}
+    for key, entry in section.entries.items():
+        if key.lower() == "box":
+            options[key] = read_box(entry)
+        elif key.lower() == "surface":
+            options[key] = surface_path(case, section.word(key))
+        elif key.lower() not in without:
+            options[key] = section.value(key)
+    return options
 
 
 def _weights(section: Section) -> Array:
@@ -118,7 +162,7 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, list | np.ndarray)
 
 
-def _constraints(section: Section) -> dict[str, ConstraintSettings]:
+def _constraints(section: Section, case: Path) -> dict[str, ConstraintSettings]:
     def known(kind: str, entry: Entry) -> str:
         kinds = {name.lower(): name for name in plugins.installed("constraint")}
         if kind.lower() not in kinds:
@@ -131,11 +175,7 @@ def _constraints(section: Section) -> dict[str, ConstraintSettings]:
         constraints[kind] = ConstraintSettings(kind, {}, section["preserve"].place)
     for name, entry in section.section("constraints", None).entries.items():
         inner = Section(entry, None)
-        options = {
-            key: read_box(inner[key]) if key == "box" else inner.value(key)
-            for key in inner.entries
-            if key != "type"
-        }
-        kind = known(inner.word("type") if "type" in inner else name, entry)
+        typed = [inner.word(key) for key in inner.entries if key.lower() == "type"]
+        kind, options = known((*typed, name)[0], entry), read_options(inner, case, ["type"])
         constraints[name] = ConstraintSettings(kind, options, entry.place)
     return constraints

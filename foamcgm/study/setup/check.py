@@ -11,6 +11,7 @@ from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.search import largest_passing
 from foamcgm.study.case import parameters
 from foamcgm.study.case.bodies import written_residuals
+from foamcgm.study.case.measures import Measures
 from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.case.survey import ensure_survey
@@ -18,6 +19,7 @@ from foamcgm.study.case.trial import Trial
 from foamcgm.study.designs.sources import FfdSource
 from foamcgm.study.results.setup import Checked, ShapeCheck
 from foamcgm.study.runs.freezing import ready_to_solve
+from foamcgm.study.runs.output_tables import Tables
 from foamcgm.study.runs.outputs import read_outputs
 from foamcgm.study.runs.proofs import Prover
 from foamcgm.study.views.shape_pictures import write_check
@@ -31,6 +33,7 @@ RELEASE = "If what is kept in place means nothing to the flow, name it in morph 
 def check(workspace: Workspace) -> Checked:
     reference, settings = ensure_reference(workspace), workspace.settings
     values = parameters.own_values(workspace)
+    values |= Measures(reference).at(reference.mesh.points, values)
     shape, problems, notes, proved = None, [], [], []
     if settings.shape:
         with suppress(FoamcgmError):  # the proofs below report it
@@ -73,7 +76,8 @@ def _prove(workspace: Workspace, notes: list[str]) -> list[str]:
         if missing := [name for name in settings.fields if name not in written]:
             notes.append(f"After the first steps there is no field {listed(missing)}.")
         try:
-            read_outputs(cold.case, settings.outputs)
+            own = {n: o for n, o in settings.outputs.items() if n not in settings.built_in}
+            read_outputs(Tables(cold.case), own)
         except FoamcgmError as error:
             notes.append(f"After the first steps, {error}")
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 from foamcgm.errors import listed
 from foamcgm.geometry.lattice import Box
+from foamcgm.geometry.restraints import Plane
 from foamcgm.study.manifests.case import Preparation
-from foamcgm.study.settings.settings import Output
+from foamcgm.study.settings.outputs import Output
 
 TEXT = """\
 // Settings of foamcgm. Run `foamcgm check` after an edit.
@@ -27,13 +28,13 @@ FoamFile
 parameters
 {{
     // nu    {{ file "constant/transportProperties"; entry nu; range (1e-6 2e-6); }}
-    // speed {{ file "0/U"; entry boundaryField/inlet/value; component x; range (5 15); }}
+{speed}
 }}
 
 {window}// The fields to collect and predict. These are the ones that the solver reads and writes.
 fields      {fields};
 
-// Numbers from function objects: the settled value, or the mean of what goes on oscillating.
+// Built in, or from function objects: the settled value, or the mean of what goes on oscillating.
 // `drift 0.01;` refuses a run in which the number still moves by more than 1%.
 outputs
 {{
@@ -77,7 +78,7 @@ shape
 
     // Held exactly, on the mesh's own points. The volume is chosen for a body in the flow, and
     // not for a duct or a part of a wall.
-    preserve    {preserve};
+    preserve    {preserve};{mirror}
 }}"""
 
 WINDOW = """\
@@ -101,6 +102,21 @@ UNUSED_SHAPE = """\
 // }}"""
 
 
+ANY_SPEED = 'file "0/U"; entry boundaryField/inlet/value; component x; range (5 15);'
+MIRROR = """
+
+    // The patches are symmetric. This keeps every design so:
+    // mirror   {{ point {point}; normal {normal}; }}"""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A built-in output. One that is not taken stands in a comment."""
+
+    entries: str
+    is_taken: bool = False
+
+
 @dataclass(frozen=True)
 class Draft:
     preparation: Preparation | None = None
@@ -116,10 +132,17 @@ class Draft:
     largest_amplitude: float | None = None
     fields: list[str] = field(default_factory=list)
     outputs: dict[str, Output] = field(default_factory=dict)
+    offers: dict[str, Offer] = field(default_factory=dict)
+    speed: list[str] = field(default_factory=list)  # the lines of that parameter
+    mirror: Plane | None = None
     transient: bool = False
 
     def render(self) -> str:
         outputs = [
+            f"    {'' if offer.is_taken else '// '}{name} {{ {offer.entries} }}"
+            for name, offer in self.offers.items()
+        ]
+        outputs += [
             f"    {name} {{ function {_word(output.function)}; "
             + (f"file {_word(output.file)}; " if output.file else "")
             + f"column {_word(output.column)}; }}"
@@ -131,8 +154,9 @@ class Draft:
             else "",
             walls=", ".join(self.walls),
             shape=self._shape(),
+            speed=self._speed(),
             window=WINDOW if self.transient else "",
-            fields=_list(map(_word, self.fields)),
+            fields=as_words(self.fields),
             outputs="\n".join(outputs) or "    // drag { function forces; column total_x; }",
             source=f"Runs do what {self.script} was seen to do, and follow it when it changes."
             if self.script
@@ -153,7 +177,7 @@ class Draft:
             )
         if self.kept_in_place:
             choices["kept in place"] = listed(self.kept_in_place, 12)
-        lists = {"fields": self.fields, "outputs": list(self.outputs)}
+        lists = {"fields": self.fields, "outputs": self._taken() + list(self.outputs)}
         calls = self.preparation.mesh_calls if self.preparation else []
         lists |= {"script": [self.script] if self.script else []}
         lists |= {
@@ -171,9 +195,24 @@ class Draft:
                 "The solver is transient, so outputs are means from where the start-up ends. For "
                 "an event, such as a dam break, give the window a start."
             )
+        if offered := [name for name in self.offers if name not in self._taken()]:
+            notes.append(f"More outputs stand in comments: {', '.join(offered)}.")
+        if self.mirror:
+            notes.append(
+                "The patches are symmetric. To keep every design so, uncomment `mirror` in `shape`."
+            )
         if not self.patches:
             notes.append("Nothing varies yet: fill in `shape` or `parameters` in the settings.")
         return notes
+
+    def _taken(self) -> list[str]:
+        return [name for name, offer in self.offers.items() if offer.is_taken]
+
+    def _speed(self) -> str:
+        lines = [f"speed {{ {(self.speed or [ANY_SPEED])[0]} }}"]
+        if len(self.speed) > 1:
+            lines = ["speed", "{", *(f"    {line}" for line in self.speed), "}"]
+        return "\n".join(f"    // {line}" for line in lines)
 
     def _steps(self) -> list[str]:
         return self.preparation.steps if self.preparation else []
@@ -183,11 +222,16 @@ class Draft:
             return UNUSED_SHAPE.format(wall=next(iter(self.walls), "wall"))
         largest = self.largest_amplitude
         return SHAPE.format(
-            patches=_list(map(_word, self.patches)),
+            patches=as_words(self.patches),
             origin=_numbers(self.box.origin),
             size=_numbers(self.box.size),
             lattice=_numbers(self.lattice),
             preserve=_list(self.preserve),
+            mirror=MIRROR.format(
+                point=_numbers(self.mirror.origin), normal=_numbers(self.mirror.normal)
+            )
+            if self.mirror
+            else "",
             amplitude=f"{self.amplitude:g}",
             largest=f" The mesh stays sound up to {largest:.2g}." if largest else "",
         )
@@ -195,6 +239,10 @@ class Draft:
 
 def _list(words: Iterable[str]) -> str:
     return f"({' '.join(words)})"
+
+
+def as_words(names: Iterable[str]) -> str:
+    return _list(map(_word, names))
 
 
 def _numbers(values: Iterable[float]) -> str:

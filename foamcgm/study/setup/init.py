@@ -22,6 +22,7 @@ from foamcgm.geometry.solid import is_a_body
 from foamcgm.study import store
 from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.shapes import Shapes
+from foamcgm.study.case.stream import Stream
 from foamcgm.study.case.survey import ensure_survey
 from foamcgm.study.case.trial import Trial
 from foamcgm.study.options import InitOptions
@@ -29,9 +30,10 @@ from foamcgm.study.results.setup import Initialised
 from foamcgm.study.runs.freezing import ready_to_solve
 from foamcgm.study.runs.proofs import Prover
 from foamcgm.study.runs.snapshots import solved_fields
-from foamcgm.study.settings.settings import Output
+from foamcgm.study.settings.outputs import Output
 from foamcgm.study.setup.check import check_shape
 from foamcgm.study.setup.draft import Draft
+from foamcgm.study.setup.offers import mirror_for, outputs_for, speed_for
 from foamcgm.study.workspace import SETTINGS, Workspace
 
 MARGIN = 0.7  # of the largest sound amplitude
@@ -86,12 +88,14 @@ def _compose(
     if patches:
         select_patches(mesh, patches)
 
+    stream: Stream | None = None
+
     def look_at(cold: Trial) -> None:
-        nonlocal draft
+        nonlocal draft, stream
         if patches:
             ensure_survey(reference, cold)
         results, own = Results(cold.case, mesh), Control.of(cold.case)
-        outputs = _find_outputs(results, own)
+        outputs, stream = _find_outputs(results, own), Stream.of(results)
         draft = replace(
             draft,
             fields=solved_fields(results, reference),
@@ -101,10 +105,28 @@ def _compose(
 
     installation.require()
     Prover(reference, current.files).prove(look_at)
-    if patches:
-        draft = _place_box(replace(draft, patches=list(patches)), Shapes(reference, patches))
+    shapes = Shapes(reference, patches) if patches else None
+    offers = outputs_for(stream, shapes, current.files)
+    unused = {name: replace(offer, is_taken=False) for name, offer in offers.items()}
+    draft = replace(draft, offers=offers, speed=speed_for(stream, current.files, current.start))
+    # A transient case that was solved without them could no longer be imported.
+    if draft.transient or not _can_work_out(workspace_for(draft)):
+        draft = replace(draft, offers=unused)
+    if shapes:
+        draft = replace(draft, patches=list(patches), mirror=mirror_for(shapes, stream))
+        draft = _place_box(draft, shapes)
         draft = _with_amplitude(draft, Shapes(ensure_reference(workspace_for(draft))))
     return draft, {patch.name: f"{patch.kind}, {patch.size} faces" for patch in mesh.patches}
+
+
+def _can_work_out(workspace: Workspace) -> bool:
+    """The built-in outputs."""
+    reference = ensure_reference(workspace)
+    try:
+        Prover(reference, reference.current.files).prove_outputs()
+    except FoamcgmError:
+        return False
+    return True
 
 
 def _with_amplitude(draft: Draft, shapes: Shapes) -> Draft:
@@ -129,6 +151,8 @@ def _place_box(draft: Draft, shapes: Shapes) -> Draft:
     # Rounded outwards to three digits of each side, which keeps a mirror in the middle.
     step = 10.0 ** (np.floor(np.log10(size)) - 2)
     centre = np.round((tight.origin + tight.size / 2) / step) * step
+    if draft.mirror:
+        centre -= draft.mirror.height(centre) * draft.mirror.normal
     half = np.ceil(size / 2 / step + 0.5) * step
     counts = np.where(size > 0.5 * longest, 4, 3) + (2 if thin else 0) * (size == longest)
     lattice = tuple(int(count) for count in np.where(spanned, counts, 1))

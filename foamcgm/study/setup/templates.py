@@ -27,6 +27,12 @@ def _bunny(case: Path, surface: Path | None) -> None:
     place_surface(case, surface)
 
 
+def _ahmed(case: Path, _: Path | None) -> None:
+    from foamcgm.study.setup.ahmed import write_body
+
+    write_body(case / "constant/triSurface/ahmed.stl")
+
+
 def _hull(case: Path, _: Path | None) -> None:
     """OpenFOAM's own tutorial, with the entries of our `changes` files."""
     from foamlib import FoamFile
@@ -72,6 +78,8 @@ C_GRID = ("system/blockMeshDict", "system/sectionEdges", "0.orig/p")
 TURBULENCE = ("constant/turbulenceProperties", "0.orig/nut")
 TEMPLATES = {
     "airfoil": Template(("common", "airfoil"), sizes=("small",)),
+    "ahmed": Template(("common", "steadyAir", "ahmed"), sizes=("small",), finish=_ahmed),
+    "duct": Template(("common", "steadyAir", "duct"), sizes=("small",)),
     "bunny": Template(("common", "bunny"), finish=_bunny),
     "DTCHull": Template(("common", "DTCHull"), finish=_hull),
     "plungingAirfoil": Template(

@@ -14,7 +14,7 @@ from foamcgm.numerics.arrays import Array, Mask
 from foamcgm.study.case.parameters import on_scale
 from foamcgm.study.designs.sets import Designs, DesignSet
 from foamcgm.study.manifests.models import DomainRecord, Range
-from foamcgm.study.settings.settings import Parameter
+from foamcgm.study.settings.parameters import Parameter
 from foamcgm.study.store.array_files import load_arrays, save_arrays
 
 REACH = 1.5  # times the farthest training shape from their mean

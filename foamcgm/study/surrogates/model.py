@@ -1,7 +1,7 @@
 """A fitted surrogate of a study, which predicts without OpenFOAM, the case or the runs."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +18,9 @@ from foamcgm.rom.surrogate import Surrogate
 from foamcgm.rom.unsteady.by_regime import ByRegime
 from foamcgm.rom.unsteady.flow import Flow, Forecast
 from foamcgm.study import store
+from foamcgm.study.case.measures import Measures
 from foamcgm.study.case.parameters import own_values
+from foamcgm.study.case.reference import Reference
 from foamcgm.study.designs.sets import Designs, DesignSet
 from foamcgm.study.ledger.models import find_surrogate
 from foamcgm.study.manifests import read_model_manifest
@@ -57,6 +59,7 @@ class Model:
     def __init__(self, folder: Path, manifest: SurrogateManifest) -> None:
         self.folder, self.manifest = folder, manifest
         self.assumed: dict[str, float] = {}  # parameters added since, as the case has them
+        self.exact: Callable[[Designs], dict[str, Array]] = lambda designs: {}  # in a study
         self._surrogates: dict[tuple[str, str], Surrogate] = {}
 
     @classmethod
@@ -131,6 +134,7 @@ class Model:
         Each value is a number or one per design. The displacement of the shaped patches' points is
         (points, 3) or (designs, points, 3), in ascending order of the mesh's point numbers.
         """
+        designs = designs or self._designs(parameters or {}, displacement)
         values = self._checked_inputs(designs, parameters, displacement, extrapolate)
         for point in values if len(self.regimes) > 1 else ():
             self.flow.regime_at(point, extrapolate)
@@ -139,6 +143,10 @@ class Model:
             made.outputs[name] = self.output(name).predict(values)[:, 0]
             if deviations:
                 made.output_deviations[name] = self.output(name).standard_deviation(values)[:, 0]
+        exact = self.exact(designs.designs if isinstance(designs, DesignSet) else designs)
+        made.outputs.update(exact)
+        if deviations:
+            made.output_deviations.update({name: np.zeros(len(values)) for name in exact})
         for name in self.fields if fields is None else fields:
             surrogate = self.field(name)
             shape = len(values), -1, self.manifest.fields[name].components
@@ -273,6 +281,12 @@ def open_model(workspace: Workspace, name: str | None, use_stale: bool | None) -
     later = workspace.settings.parameters.keys() - model.manifest.domain.parameters.keys()
     if later:
         model.assumed = {key: value for key, value in own_values(workspace).items() if key in later}
+    if workspace.settings.exact:
+        measures, own = Measures(Reference(workspace)), own_values(workspace)
+        usual = {name: np.array([value]) for name, value in own.items()}
+        model.exact = lambda designs: measures.of(
+            designs.basis, designs.coefficients, usual | designs.parameters, designs.count
+        )
     return model
 
 

@@ -60,7 +60,7 @@ class QuantityFitter:
 
     def outputs(self, folder: Path, runs: Index) -> dict[str, OutputRecord]:
         outputs = {}
-        for index, name in enumerate(self._data.outputs):
+        for index, name in enumerate(self._data.learnt_outputs):
             solved = self._data.output(name)[runs]
             surrogate = fit_surrogate(self._inputs.take(runs), solved[:, None], self._methods)
             record = save_surrogate(folder / str(index), surrogate)
@@ -86,7 +86,7 @@ class QuantityFitter:
             self._inputs.take(runs),
             [rows[run] for run in runs],
             [self._regions.whole(name), *how.regions.values()],
-            [self._data.output(output)[runs] for output in self._data.outputs],
+            [self._data.output(output)[runs] for output in self._data.learnt_outputs],
             [self._data.runs[run].record.extensions for run in runs],
         )
         left_out, runs = [self._data.runs[run].name for run in runs[~is_kept]], runs[is_kept]

@@ -22,7 +22,7 @@ from foamcgm.study.manifests.models import FlowRecord
 from foamcgm.study.options import FitOptions
 from foamcgm.study.results.unsteady import VELOCITY, RunScore
 from foamcgm.study.runs import snapshots
-from foamcgm.study.settings.settings import Output
+from foamcgm.study.settings.outputs import Output
 from foamcgm.study.surrogates import flow_files
 from foamcgm.study.surrogates.flow_files import OUTPUTS
 from foamcgm.study.surrogates.regions import Regions

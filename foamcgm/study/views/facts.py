@@ -8,7 +8,7 @@ from foamcgm.study.ledger import models, records
 from foamcgm.study.ledger.status import status
 from foamcgm.study.manifests.runs import RunRecord
 from foamcgm.study.results.search import Optimized
-from foamcgm.study.search.optimize import stored_optimizations
+from foamcgm.study.search.outcome import stored_optimizations
 from foamcgm.study.surrogates.model import open_model
 from foamcgm.study.views.mesh_views import Views
 from foamcgm.study.workspace import Workspace

@@ -22,6 +22,7 @@ from support.shapes import ellipsoid
 from foamcgm import FoamcgmError, Study
 from foamcgm.foam.mesh import read_mesh
 from foamcgm.foam.surfaces import write_surface
+from foamcgm.numerics.expression import Expression
 from foamcgm.study.confirmation import verdict
 from foamcgm.study.confirmation.pairing import doubt_of_difference
 from foamcgm.study.confirmation.verdict import is_undecided, judge
@@ -174,11 +175,15 @@ def test_a_surface_file_is_deformed_and_meshed_afresh(tmp_path, suffix, start):
     assert found.second["drag"].relative == pytest.approx(found.first["drag"].relative, rel=0.3)
 
 
+def least_drag(limit):
+    return Goal({"drag": 1}, {"drag": Expression.parse("drag")}, [Limit.parse(limit)], [""])
+
+
 @pytest.mark.parametrize(("level", "holds"), [(1.2, True), (1.9, False)])
 def test_a_limit_by_number_is_judged_on_the_second_meshs_own_value(level, holds):
     own = {"drag": Change(10, 9, 0), "lift": Change(2, 2, 0)}
     other = {"drag": Change(10, 9, 0), "lift": Change(3 if holds else 1.5, 1.5, 0)}
-    established, doubts = judge(own, other, Goal({"drag": 1}, [Limit("lift", 1, level)], {}, []))
+    established, doubts = judge(own, other, least_drag(f"lift>={level}"))
     assert bool(established) == holds != any("it has 1.5" in doubt for doubt in doubts)
 
 
@@ -196,7 +201,7 @@ def test_a_limit_by_number_is_judged_on_the_second_meshs_own_value(level, holds)
 def test_the_verdict(first, second, lift, doubt):
     own = {"drag": Change(10, *first), "lift": Change(2, 2, 0)}
     other = {"drag": Change(10, *second), "lift": Change(2.5, 2.5 * lift, 0)}
-    established, doubts = judge(own, other, Goal({"drag": 1}, [Limit("lift", 1, None)], {}, []))
+    established, doubts = judge(own, other, least_drag("lift>=reference"))
     if doubt:
         assert not established and doubt in doubts[0]
     else:

@@ -1,0 +1,1 @@
+"""What single formats of surface files need."""

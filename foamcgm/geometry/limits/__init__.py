@@ -1,0 +1,1 @@
+"""Inequalities on a shape, and the moves that restore them."""

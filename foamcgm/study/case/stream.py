@@ -1,0 +1,46 @@
+"""Where the flow comes in and goes out, as the first steps of the solver show it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from foamcgm.foam.boundary import face_geometry_of
+from foamcgm.foam.results import Results
+from foamcgm.foam.snapshot import flatten, patch_slices
+from foamcgm.numerics.arrays import Array
+
+LEAST_SHARE = 0.02  # of all that comes in, through a patch that counts as an inlet or an outlet
+
+
+@dataclass(frozen=True)
+class Stream:
+    velocity: Array  # the mean, on the patch where most comes in
+    source: str  # that patch
+    inlets: list[str]
+    outlets: list[str]  # a far field, which is both, is neither
+
+    @property
+    def speed(self) -> float:
+        return float(np.linalg.norm(self.velocity))
+
+    @classmethod
+    def of(cls, results: Results) -> Self | None:
+        mesh, time = results.mesh, results.times[-1]
+        if results.kind(time, "U") != "volVectorField":
+            return None
+        values = flatten(results.field(time, "U"), mesh, mesh.points)
+        gross, net, means = {}, {}, {}
+        for patch, part in patch_slices(mesh, "vol").items():
+            if patch.kind in ("patch", "mappedPatch") and patch.size:
+                areas = face_geometry_of(mesh.polygons(patch), mesh.points)[1]
+                inflow = -np.sum(values[part] * areas, axis=1)
+                gross[patch.name], net[patch.name] = inflow[inflow > 0].sum(), inflow.sum()
+                weights = np.linalg.norm(areas, axis=1) * (inflow > 0)
+                means[patch.name] = weights @ values[part] / (weights.sum() or 1)
+        if not (least := LEAST_SHARE * sum(gross.values())) > 0:
+            return None
+        source = max(gross, key=gross.__getitem__)
+        inlets = [name for name in net if net[name] > max(least, gross[name] / 2)]
+        outlets = [name for name in net if -net[name] > max(least, gross[name])]
+        return cls(means[source], source, inlets, outlets)
