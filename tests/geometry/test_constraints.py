@@ -17,14 +17,14 @@ OPTIONS = {
     "linear": {"direction": (0, 1, 1)},
     "displacement": {"waterline": 1.1},
     "inside": {"box": Box.around(ellipsoid(150))},
-    "outside": {"box": CORE},
+    "outside": {"box": CORE, "clearance": 0.02},
     "thickness": {
         "direction": (0, 0.2, 1),
         "box": Box(np.array([2.6, -2.2, 0]), np.array([0.8, 0.4, 2])),
         "min": 0.62,
         "max": 0.81,
     },
-    "curvature": {"radius": 0.24},
+    "curvature": {"radius": 0.23},
 }
 
 

@@ -10,6 +10,7 @@ from foamcgm.geometry.lattice import Box
 from foamcgm.geometry.mapping.deformation import Deformation
 from foamcgm.geometry.restraints import Restraints
 from foamcgm.geometry.surface import Surface
+from foamcgm.geometry.transfer import grown
 from foamcgm.numerics.arrays import Array, Mask
 
 ON_A_SURFACE = 0.25  # of a face's size
@@ -76,3 +77,12 @@ class MovingWall:
             corners = surface.triangles[triangles[gaps <= self.reach], 1]
             touching.append(parts[corners])
         return np.isin(parts, np.concatenate(touching))
+
+
+def widened(box: Box, surface: Surface, margin: float) -> Box:
+    """On each side but those where it cuts the surface, at which a deformation fades out."""
+    near = box.local(
+        surface.points[grown(surface, box.holds(surface.points, surface.restraints.slice))]
+    )
+    below, above = (margin * ~beyond.any(axis=0) for beyond in (near < -1e-9, near > 1 + 1e-9))
+    return Box(box.origin - below @ box.axes, box.size + below + above, box.axes)

@@ -11,7 +11,7 @@ from foamcgm.errors import FoamcgmError
 from foamcgm.foam.boundary import walls_of
 from foamcgm.foam.surfaces import SurfaceFile, contents_of, read_surface, suffix_of, write_surface
 from foamcgm.geometry.mapping.deformation import Deformation, face_sizes
-from foamcgm.geometry.mapping.following import MovingWall
+from foamcgm.geometry.mapping.following import MovingWall, widened
 from foamcgm.geometry.space import ShapeBasis
 from foamcgm.geometry.surface import Surface
 from foamcgm.numerics.arrays import Array
@@ -21,6 +21,7 @@ from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.workspace import Workspace
 
 LEAST_SHARE = 0.02  # of the moving points, on a file that counts as their geometry
+CUT_CORNER = 0.4  # of a face's size: how far the geometry may stand out from its mesh
 WHOLE = 0.9  # on all such files together
 
 
@@ -34,8 +35,9 @@ def moving_wall(shapes: Shapes, basis: ShapeBasis, coefficients: Array) -> Movin
     points, normals, areas, sizes = (values[basis.moving] for values in own)
     deformation, settings = Deformation(walls, moves), shapes.reference.workspace.settings.shape
     box, symmetry = (settings.box, settings.mirror) if settings else (None, None)
-    if box and not box.holds(points, surface.restraints.slice).all():
-        box = None
+    if box:
+        is_inside = box.holds(points, surface.restraints.slice).all()
+        box = widened(box, surface, CUT_CORNER * float(np.median(sizes))) if is_inside else None
     if symmetry:
         some = slice(None, None, len(points) // 200 + 1)
         image = deformation.at(symmetry.reflect(points[some])) @ symmetry.flip
