@@ -59,7 +59,7 @@ def test_the_python_page(tmp_path, monkeypatch):
 def test_the_own_case_page(tmp_path):
     tutorial = installation.require().tutorials / "incompressible/simpleFoam/pitzDaily"
     case = shutil.copytree(tutorial, tmp_path / "case")
-    edit(case / "system/controlDict", "2000", "90")
+    edit(case / "system/controlDict", "2000", "130")
     openfoam(case, "set -e\n" + blocks("docs/own-case.md", "sh").replace("-n 20", "-n 6"))
     assert (case / "foamcgmStudy/predictions/new/0001/VTK/internal.vtu").exists()
     assert "has learnt from 6 runs" in (case / "foamcgmStudy/report.html").read_text()

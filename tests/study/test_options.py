@@ -13,7 +13,12 @@ from foamcgm.study.runners.run import _as_words
 def test_a_command_and_its_method_have_the_same_options_and_defaults(name):
     method = getattr(Study(), {"import": "import_runs"}.get(name, name))
     declared = inspect.signature(method).parameters
-    required = {"train": ["pca"], "compare": ["a", "b"], "import": ["."]}.get(name, [])
+    required = {
+        "train": ["pca"],
+        "compare": ["a", "b"],
+        "import": ["."],
+        "export": ["--to", "a.stl"],
+    }.get(name, [])
     parsed = main.commands[name].make_context(name, list(required)).params
     assert parsed.keys() - {"case", "as_json"} == declared.keys()
     for key, parameter in declared.items():

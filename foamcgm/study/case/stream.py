@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from foamcgm.foam.boundary import face_geometry_of
+from foamcgm.foam.fields import Values
 from foamcgm.foam.results import Results
 from foamcgm.foam.snapshot import flatten, patch_slices
 from foamcgm.numerics.arrays import Array
@@ -29,7 +30,8 @@ class Stream:
         mesh, time = results.mesh, results.times[-1]
         if results.kind(time, "U") != "volVectorField":
             return None
-        values = flatten(results.field(time, "U"), mesh, mesh.points)
+        field = results.field(time, "U")
+        values = flatten(field, mesh, mesh.points)
         gross, net, means = {}, {}, {}
         for patch, part in patch_slices(mesh, "vol").items():
             if patch.kind in ("patch", "mappedPatch") and patch.size:
@@ -38,6 +40,9 @@ class Stream:
                 gross[patch.name], net[patch.name] = inflow[inflow > 0].sum(), inflow.sum()
                 weights = np.linalg.norm(areas, axis=1) * (inflow > 0)
                 means[patch.name] = weights @ values[part] / (weights.sum() or 1)
+                # The faces of a far field have a blend of this and the flow inside.
+                if isinstance(far := field.conditions[patch.name].get("freestreamValue"), Values):
+                    means[patch.name] = far.array.mean(axis=0)
         if not (least := LEAST_SHARE * sum(gross.values())) > 0:
             return None
         source = max(gross, key=gross.__getitem__)

@@ -16,7 +16,7 @@ from foamcgm.study.results.search import Confirmed, Optimization, Optimized
 from foamcgm.study.search.candidates import Search
 from foamcgm.study.search.control import control_set, tighten
 from foamcgm.study.search.estimating import Estimator, at_conditions
-from foamcgm.study.search.goal import REFERENCE, Goal, is_finite
+from foamcgm.study.search.goal import REFERENCE, Goal, Limit, is_finite
 from foamcgm.study.search.operating import ByCondition, Operating
 from foamcgm.study.search.outcome import FOLDER, write_outcome
 from foamcgm.study.search.rounds import Rounds, failures, open_rounds
@@ -37,21 +37,35 @@ def optimize(workspace: Workspace, options: OptimizeOptions) -> Optimized:
     models.claim(workspace.folder, name, surrogate=True)
     with store.lock(workspace.folder, "rounds", name):
         rounds = open_rounds(workspace, options, name)
-        operating = Operating.of(workspace, goal, options, rounds.source is not None)
-        found = Optimizer(rounds, goal, operating).run(name)
+        found = Optimizer(rounds, goal, options).run(name)
         folder = workspace.folder / FOLDER / name
         notes = write_outcome(rounds, found, folder)
     return Optimized(**vars(found), folder=folder, notes=notes)
 
 
+def _identity(goal: Goal, options: OptimizeOptions, conditions: ByCondition) -> str:
+    """Stored sets have it, so its form stays."""
+
+    def stored(limit: Limit) -> str:
+        level: object = limit.right.text if limit.right.names else float(limit.right({}))
+        level = None if level == REFERENCE else level
+        return f"Limit(output={limit.left.text!r}, sign={limit.sign}, value={level!r})"
+
+    limits, values = ", ".join(map(stored, goal.limits)), dict(options.values or {})
+    text = f"signs={goal.signs}, limits=[{limits}], values={values}, vary={list(options.vary)}"
+    used = "".join(repr(conditions[name]) for name in goal.conditions if name)
+    return store.digest(f"(Goal({text}), {options.origin!r}){used}")
+
+
 class Optimizer:
-    def __init__(self, rounds: Rounds, goal: Goal, operating: Operating) -> None:
+    def __init__(self, rounds: Rounds, goal: Goal, options: OptimizeOptions) -> None:
+        operating = Operating.of(rounds.workspace, goal, options, rounds.source is not None)
         self.rounds, self.goal, self.operating = rounds, goal, operating
         self.workspace, self.estimator = rounds.workspace, Estimator(rounds, goal, operating)
         self._refuse_useless()
         self._refuse_unknown_conditions()
         self.judge = Judge(self.estimator)
-        self.identity = store.digest(repr((goal, operating, rounds.options.origin)))
+        self.identity = _identity(goal, options, self.workspace.settings.conditions)
         self._load = cache(partial(DesignSet.load, self.workspace))
         self.controls: list[str] = []  # sets
         self.batches: list[tuple[DesignSet, Runs]] = []

@@ -91,7 +91,7 @@ def test_a_filter_beside_the_wall_gives_the_answer_of_an_undisturbed_one(tmp_pat
     write_points(by_hand / "constant/polyMesh", np.where(before[:, :1] > 1.999, before, points))
     openfoam(by_hand, "rm -r [1-9]* postProcessing && simpleFoam")
     truth = float(next(by_hand.glob("postProcessing/dp/0/*")).read_text().split()[-1])
-    (ours,), (unmorphed,) = runs.runs[0].outputs.values(), original.outputs.values()
+    ours, unmorphed = (run.outputs["dp_areaAverage_p"] for run in (runs.runs[0], original))
     assert abs(ours - truth) < 0.02 * abs(truth - unmorphed)
 
 

@@ -90,7 +90,7 @@ def test_without_a_shape_the_parameters_are_searched(tmp_path):
     [
         ({}, "name one output"),
         ({"minimize": "darg"}, "Did you mean 'drag'"),
-        ({"minimize": "drag", "limits": "drag=1"}, "is no limit"),
+        ({"minimize": "drag", "limits": "drag 1"}, "is no limit"),
         ({"minimize": "drag", "values": {"speed": 9}}, "the runs cover 0.5 to 1.5"),
         ({"minimize": "drag", "name": "../x"}, "cannot name"),
         ({"minimize": "drag", "n": 0}, "-n is 1 to"),

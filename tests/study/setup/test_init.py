@@ -23,7 +23,7 @@ def whole_study(study):
 @pytest.mark.parametrize(
     ("tutorial", "patch", "fields"),
     [
-        ("airFoil2D", "walls", "U, nuTilda, nut, p"),
+        pytest.param("airFoil2D", "walls", "U, nuTilda, nut, p", marks=pytest.mark.slow),
         ("pitzDaily", "lowerWall", "U, epsilon, k, nut, p"),
         pytest.param("squareBend", "walls", "U, epsilon, k, nut, p", marks=pytest.mark.slow),
     ],
@@ -31,7 +31,8 @@ def whole_study(study):
 def test_a_stock_tutorial_needs_no_edit_of_the_settings(tmp_path, tutorial, patch, fields):
     source = installation.require().tutorials / "incompressible/simpleFoam" / tutorial
     study = Study(shutil.copytree(source, tmp_path / "case"))
-    control.override(study.case, {"endTime": 117})
+    if tutorial != "airFoil2D":  # whose forces need all its iterations
+        control.override(study.case, {"endTime": 117})
     before = contents(study.case)
     assert study.init(patch).chosen["fields"] == fields
     assert whole_study(study).view.is_file()
@@ -48,7 +49,7 @@ def test_a_solved_case_is_studied_from_its_initial_fields(tmp_path):
     assert (
         result.patches["floor"] == "wall, 24 faces" and "forces_force_x" in result.chosen["outputs"]
     )
-    assert result.chosen["outputs"] == "forces_force_x, forces_force_y, forces_moment_z"
+    assert result.chosen["outputs"] == "loss, forces_force_x, forces_force_y, forces_moment_z"
     assert not study.init(["floor"]).written and study.check().ok
     assert whole_study(study).designs[0].outputs["forces_force_x"] > 0
     assert {k: v for k, v in contents(tmp_path).items() if k != "system/foamcgmDict"} == before
