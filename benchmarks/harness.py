@@ -30,9 +30,9 @@ def scratch(name):
     return folder
 
 
-def reference_of(study, *replacements):
+def reference_of(study, *replacements, variant=""):
     """With pairs of old and new text applied to the settings, in memory."""
-    text = (study.case / SETTINGS).read_text()
+    text = (study.case / f"{SETTINGS}{variant}").read_text()
     for old, new in replacements:
         assert old in text, old
         text = text.replace(old, new)

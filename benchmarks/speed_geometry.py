@@ -4,10 +4,12 @@ import re
 import shutil
 import tracemalloc
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from harness import compare, reference_of, scratch, seconds, shell, template
 from scipy.interpolate import RBFInterpolator
+from scipy.optimize import minimize
 
 from foamcgm.foam import installation
 from foamcgm.foam.control import write_bare_system
@@ -71,6 +73,50 @@ def shapes():
             f"{count} volume-exact bulbs, lattice {counts}, {basis.count} free control points",
             ours,
             {"the paper's correction (20 shapes, scaled up)": theirs * count / 20},
+        )
+
+
+def nearest_by_slsqp(projector, start):
+    """With our margins and their exact derivatives, each worked out once for a point."""
+    space = projector.space
+
+    @lru_cache(1)
+    def linearised(key):
+        shape, values, slopes = space.coefficients(np.frombuffer(key)[None]), [], []
+        for inequality in projector.inequalities.values():
+            margins, slopes_of = inequality.linearised(shape, 0.02)
+            near = np.argsort(margins[0])[:200]
+            near = near[np.isfinite(margins[0, near])]
+            values.append(margins[0, near])
+            slopes.append(space.pull_back(slopes_of(0 * near, near)))
+        return np.concatenate(values), np.vstack(slopes)
+
+    limits = {
+        "type": "ineq",
+        "fun": lambda v: linearised(v.tobytes())[0],
+        "jac": lambda v: linearised(v.tobytes())[1],
+    }
+    return minimize(
+        lambda v: ((v - start) @ (v - start) / 2, v - start),
+        start,
+        jac=True,
+        method="SLSQP",
+        bounds=[(-1, 1)] * len(start),
+        constraints=limits,
+        tol=1e-9,
+    )
+
+
+def inequalities():
+    for name, settings in (("ahmed", ""), ("duct", ""), ("airfoil", ".fixedLift")):
+        source = FfdSource(Shapes(reference_of(template(name), variant=settings)))
+        projector = source.projector
+        start = source.from_unit(space_filling(1000, len(source.names), 0))
+        peer = seconds(lambda p=projector, s=start: [nearest_by_slsqp(p, one) for one in s[:20]])
+        compare(
+            f"1,000 {name} shapes under {', '.join(projector.inequalities)}",
+            seconds(lambda p=projector, s=start: p.within_bounds(s)),
+            {"SciPy's SLSQP (20 shapes, scaled up)": 50 * peer},
         )
 
 
@@ -172,4 +218,4 @@ def generating():
         )
 
 
-BENCHMARKS = [shapes, generating, morphs, large_surface, gate]
+BENCHMARKS = [shapes, inequalities, generating, morphs, large_surface, gate]
