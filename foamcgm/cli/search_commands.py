@@ -92,6 +92,7 @@ def confirm(study: Study, **given: Any) -> Result:
 @click.option("--to", type=click.Path(dir_okay=False), required=True, help="The file to write.")
 @click.option("--scale", type=float, help="From the file's units to the mesh's: 0.001 for mm.")
 @click.option("--split", is_flag=True, help="Split triangles that are too large to follow.")
+@click.option("--force", is_flag=True, help="Take a surface that lies off the mesh.")
 @click.option("--overwrite", is_flag=True, help="Replace that file.")
 def export(study: Study, **given: Any) -> Result:
     """Apply a design to your own surface: the same triangles, names and orientation."""

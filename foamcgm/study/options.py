@@ -294,6 +294,7 @@ class ExportOptions(Options):
     surface: PathLike | None = None
     scale: float = 1.0
     split: bool = False
+    force: bool = False
     overwrite: bool = False
 
     def check(self) -> None:

@@ -210,6 +210,44 @@ def test_a_wall_that_cannot_move_and_misses_is_named_with_its_place():
         constrained(ellipsoid(), {"inside": kinds}, box=nose, counts=(4, 3, 3))
 
 
+def boxes(*bounds, inverted=()):
+    parts = [trimesh.creation.box(bounds=CENTRE + np.array(one)) for one in bounds]
+    for number in inverted:
+        parts[number].invert()
+    whole = trimesh.util.concatenate(parts)
+    return Surface(np.array(whole.vertices), Polygons.regular(np.array(whole.faces))).welded()
+
+
+ROOF = (-0.5, -0.4, 0.405), (0.5, 0.4, 0.8)
+
+
+@pytest.mark.parametrize("inverted", [(), (0,), (1,)])
+@pytest.mark.parametrize(
+    "other", [((-0.4, -0.3, 0.41), (0.4, 0.3, 0.7)), ((0, -0.3, 0.407), (0.9, 0.5, 0.9))]
+)
+def test_shells_that_nest_or_overlap_are_all_solid(other, inverted):
+    region = boxes(ROOF, other, inverted=inverted)
+    points = deformed(ellipsoid(), {"outside": {"surface": region}}, count=20) - CENTRE
+    depths = [
+        np.minimum(points - low, high - points).min(axis=2).max() for low, high in (ROOF, other)
+    ]
+    assert -1e-7 < max(depths) < EXACT
+
+
+def test_regions_with_no_clear_inside_or_in_other_units_are_refused():
+    one = boxes(ROOF)
+    crossed = np.vstack([one.points[:1] + np.array([0.3, 0.3, 0.9]), one.points[1:]])
+    beside = (0.5, -0.4, 0.405), (0.9, 0.4, 0.8)
+    for kind, region, message in (
+        ("inside", boxes(ROOF, ((-2, -2, -2), (2, 2, 2))), "has 2 shells"),
+        ("outside", boxes(ROOF, beside), "share an edge"),
+        ("outside", replace(one, points=crossed), "crosses itself"),
+        ("outside", replace(one, points=1000 * one.points), "mesh's units"),
+    ):
+        with pytest.raises(FoamcgmError, match=message):
+            constrained(ellipsoid(), {kind: {"surface": region}})
+
+
 def test_an_open_region_is_refused():
     with pytest.raises(FoamcgmError, match="not closed"):
         constrained(ellipsoid(), {"outside": {"surface": dome()}})

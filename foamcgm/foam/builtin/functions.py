@@ -46,7 +46,11 @@ class Functions:
         name, mode = request.name, "isentropic" if request.isentropic else "total"
         if request.isentropic and self._is_kinematic():
             raise FoamcgmError("`mode isentropic` needs a compressible solver.")
-        pressure = "p_rgh" if self._stored("p_rgh") and not request.isentropic else "p"
+        for patch in named_patches(self._mesh, request.patches + request.outlets):
+            if patch.kind == "wall":
+                raise FoamcgmError(f"'{patch.name}' is a wall, and no inlet or outlet.")
+        has_gravity = self._stored("p_rgh") and self._files.stored_as("constant/g")
+        pressure = "p_rgh" if has_gravity and not request.isentropic else "p"
         total = f"mode {mode}; field {pressure}; p {pressure}; result {name};"
         functions = {name: f"type pressure; {IN_MEMORY} {total} {self._density(request)}"}
         for table, patches in zip(request.tables, (request.patches, request.outlets), strict=True):
@@ -71,12 +75,13 @@ class Functions:
 
     def _of_field(self, request: Request) -> dict[str, str]:
         name, field, functions = request.name, request.field, {}
-        is_scalar = self._kind(field) in ("", "volScalarField")
-        if request.component and self._kind(field) not in ("", "volVectorField"):
+        kind = self._kind(field)
+        if request.component and kind not in ("", "volVectorField"):
             raise FoamcgmError(f"{field} is no vector, so it takes no `component`.")
-        if request.component == "mag" or not (is_scalar or request.component):
+        if request.component in (None, "mag") and kind != "volScalarField":
             functions[f"{name}_mag"] = f"type mag; {IN_MEMORY} field {field}; result {name};"
-            field = name
+            # Of a field that is made later, only the table tells whether it has a sign.
+            field = name if kind or request.component else f"{name} {field}"
         extreme = request.kind if request.kind in EXTREMES else None
         if request.patches:
             return functions | {

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from foamcgm.errors import FoamcgmError
 from foamcgm.foam.tables import TimeTable
 from foamcgm.geometry.lattice import AXES, frame_about
 from foamcgm.numerics.arrays import Array
@@ -61,7 +62,15 @@ class Request:
         return TimeTable.of(first.times[: len(values)], {COLUMN: values})
 
     def _column(self, table: TimeTable) -> Array:
-        """The field's comes last. A vector's uniformity stands in its first component."""
-        if table.columns[-1].endswith(")_z"):
-            return table.column(table.columns[-1][:-1] + (self.component or "x"))
-        return table.column(table.columns[-1])
+        """The field's come last, after its magnitude's."""
+        last = table.columns[-1]
+        is_vector, is_scalar = last.endswith(")_z"), last.endswith(")")
+        if self.component in tuple(AXES):
+            if not is_vector:
+                raise FoamcgmError(f"{self.field} is no vector, so it takes no `component`.")
+            return table.column(last[:-1] + self.component)
+        if is_scalar:
+            return table.column(last)
+        if self.kind == "uniformity":  # it stands in the first component
+            return table.column(next(name for name in table.columns if ")_" in name))
+        return table.column(next(name for name in table.columns if self.name in name))

@@ -37,6 +37,8 @@ class Curvature(Inequality):
             counted = box.holds(surface.points[centres], thin)
         elif len(basis.moving):
             counted = abs(stencils[-1])[:, basis.moving].sum(axis=1) > 0
+        if box and not box.holds(surface.points, thin).any():
+            raise FoamcgmError("its box holds no point of the patches.")
         if not counted.any():
             raise FoamcgmError(
                 "it applies to no point of the patches, as sharp edges do not count."

@@ -56,6 +56,8 @@ class Inequality(ABC):
 def check_range(low: float | Array | None, high: float | Array | None) -> None:
     if low is None and high is None:
         raise FoamcgmError("it needs `min`, `max` or both.")
+    if any(np.isnan(bound).any() for bound in (low, high) if bound is not None):
+        raise FoamcgmError("`min` and `max` take numbers.")
     if low is not None and high is not None and np.any(np.greater(low, high)):
         raise FoamcgmError("`min` is above `max`.")
 
@@ -77,8 +79,9 @@ class Range(Inequality):
 
     places = np.empty((0, 3))
 
-    def __init__(self, constraint: Constraint, low: Array, high: Array, unit: float) -> None:
-        self._constraint, self._low, self._high, self._unit = constraint, low, high, unit
+    def __init__(self, constraint: Constraint, low: Array, high: Array, size: float | None) -> None:
+        """The residuals are moves over that size, or without one relative changes."""
+        self._constraint, self._low, self._high, self._size = constraint, low, high, size
 
     def linearised(self, coefficients: Array, reach: float = 0.0) -> tuple[Array, Slopes]:
         count = len(self._low)
@@ -88,4 +91,7 @@ class Range(Inequality):
         return margins, lambda shapes, which: both[shapes, which]
 
     def miss(self, margin: float) -> str:
-        return f"is {-margin * self._unit:.3g} out of range"
+        if self._size is None:
+            return f"is {-margin:.3g} out of range, as the bounds are fractions of it"
+        each = ", of each component" if len(self._low) > 1 else ""
+        return f"is {-margin * self._size:.3g} out of range, as the bounds are moves from it{each}"

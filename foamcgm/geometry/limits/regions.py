@@ -3,22 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import igl
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.geometry.lattice import Box
+from foamcgm.geometry.limits.barrier import FAR, Barrier, shells_of
 from foamcgm.geometry.limits.inequality import TOLERANCE, Inequality, Slopes
-from foamcgm.geometry.restraints import Slice
-from foamcgm.geometry.solid import enclosed_volume
 from foamcgm.geometry.space import ShapeBasis
-from foamcgm.geometry.surface import Surface, area_vectors, barycentric
-from foamcgm.numerics.arrays import Array, Index, mask_of, unit_vectors
+from foamcgm.geometry.surface import Surface
+from foamcgm.numerics.arrays import Array, Index, mask_of
 
-FAR = 10  # times the patches' size: where the caps of a region around a slice are put
-NEAR = 0.001  # of that size: the least reach of a search for the nearest wall
-ON_AN_EDGE = 1e-9
+NEAR = 0.001  # of the patches' size: the least reach of a search for the nearest wall
 
 
 def inside(
@@ -32,7 +28,12 @@ def inside(
     region = _region(box, surface, clearance)
     if box:
         return WithinBox(patches, basis, box, clearance)
-    return ClearOf(patches, basis, [Barrier(region, patches, keeps_in=True)], clearance)
+    if len(shells := shells_of(region)) > 1:
+        raise FoamcgmError(
+            f"the surface has {len(shells)} shells, and an envelope is one. Unite them in CAD, and "
+            "give a cavity to an `outside`."
+        )
+    return ClearOf(patches, basis, [Barrier(shells, patches, keeps_in=True)], clearance)
 
 
 def outside(
@@ -47,7 +48,7 @@ def outside(
     regions = [_region(box, surface, clearance)]
     for plane in patches.restraints.halving():
         regions += [replace(region, points=plane.reflect(region.points)) for region in regions]
-    barriers = [Barrier(region, patches, keeps_in=False) for region in regions]
+    barriers = [Barrier(shells_of(region), patches, keeps_in=False) for region in regions]
     return ClearOf(patches, basis, barriers, clearance)
 
 
@@ -67,6 +68,11 @@ class OnPoints(Inequality):
     def __init__(self, patches: Surface, basis: ShapeBasis, at_rest: Array) -> None:
         """`at_rest`: the least margin of each point of the patches, in metres."""
         self._size, self._restraints = patches.size, patches.restraints
+        if at_rest.min() > FAR * self._size:
+            raise FoamcgmError(
+                f"its boundary lies {at_rest.min():.3g} from the patches, so it cannot matter. It "
+                "must be in the mesh's units."
+            )
         moves = mask_of(basis.moving, len(patches.points))
         self._chosen = np.flatnonzero(moves | (at_rest < -TOLERANCE * self._size))
         self._points = self._restraints.flatten(patches.points[self._chosen])
@@ -107,67 +113,6 @@ class WithinBox(OnPoints):
 
         margins = (self._half[:, None] - np.abs(offsets)) / self._size
         return margins.reshape(len(coefficients), len(self.places)), slopes
-
-
-class Barrier:
-    """A closed surface whose triangles face the side that is allowed.
-
-    The side of a point is that of the nearest feature's pseudonormal, which is exact
-    ("Signed distance computation using the angle weighted pseudonormal", Baerentzen and Aanaes).
-    """
-
-    def __init__(self, region: Surface, patches: Surface, keeps_in: bool) -> None:
-        corners, triangles = region.to_corners @ region.points, region.triangles.astype(np.int64)
-        if len(region.rim[0]):
-            raise FoamcgmError(
-                f"the surface is not closed, or its triangles face different ways, at "
-                f"{len(region.rim[0])} edges. OpenFOAM's surfaceCheck shows where."
-            )
-        if (enclosed_volume(corners[triangles]) > 0) == keeps_in:
-            triangles = np.ascontiguousarray(triangles[:, ::-1])
-        if thin := patches.restraints.slice:
-            corners = _drawn_out(corners, thin, FAR * patches.size)
-        self._mesh, self._tree = (corners, triangles), igl.AABB()
-        self._tree.init(*self._mesh)
-        self._normals = unit_vectors(area_vectors(corners[triangles]))
-        beside = igl.triangle_triangle_adjacency(triangles)[0]
-        # Each edge is numbered as the corner opposite.
-        self._edge_normals = self._normals[:, None] + self._normals[np.roll(beside, -1, axis=1)]
-        by_angle = igl.PER_VERTEX_NORMALS_WEIGHTING_TYPE_ANGLE
-        self._corner_normals = igl.per_vertex_normals(*self._mesh, by_angle, self._normals)
-
-    def distances(self, points: Array) -> tuple[Array, Array]:
-        """Signed (n,), and the directions (n, 3) in which they grow."""
-        corners, triangles = self._mesh
-        squared, found, nearest = self._tree.squared_distance(*self._mesh, points)
-        weights, away = barycentric(corners[triangles[found]], nearest), points - nearest
-        touched = np.sum(weights < ON_AN_EDGE, axis=1)[:, None]
-        normals = np.select(
-            [touched == 0, touched == 1],
-            [self._normals[found], self._edge_normals[found, weights.argmin(axis=1)]],
-            self._corner_normals[triangles[found, weights.argmax(axis=1)]],
-        )
-        distances = np.copysign(np.sqrt(squared), np.sum(away * normals, axis=1))
-        is_apart = (touched > 0) & (np.sqrt(squared) > ON_AN_EDGE * np.ptp(corners))[:, None]
-        directions = np.where(is_apart, np.sign(distances)[:, None] * away, normals)
-        return distances, unit_vectors(directions)
-
-    def entries(self, starts: Array, moves: Array) -> tuple[Index, Array, Array]:
-        """The moves that pass through it: how far beyond they end, and its normals there."""
-        found, reached, _ = self._tree.intersect_ray_first(*self._mesh, starts, moves)
-        normals = self._normals[found]
-        depths = (reached - 1) * np.sum(moves * normals, axis=1, where=found[:, None] >= 0)
-        through = np.flatnonzero((found >= 0) & (reached < 1) & (depths > 0))
-        return through, depths[through], normals[through]
-
-
-def _drawn_out(corners: Array, thin: Slice, length: float) -> Array:
-    """Across a slice, so that only its section counts: in the slice, or else half way along it."""
-    heights = (corners - thin.origin) @ thin.normal
-    if not heights.min() < 0 < heights.max():
-        heights = heights - (heights.min() + heights.max()) / 2
-    stretch = max(length / min(-heights.min(), heights.max()), 1)
-    return thin.flatten(corners) + np.outer(stretch * heights, thin.normal)
 
 
 class ClearOf(OnPoints):
@@ -226,6 +171,7 @@ class ClearOf(OnPoints):
         is_long = np.linalg.norm(moves, axis=1) > at_rest + distances
         far = np.flatnonzero(is_long & (at_rest >= 0))
         if len(far):
-            through, depths, normals = barrier.entries(starts[far], moves[far])
-            distances[far[through]], directions[far[through]] = -depths, normals
+            depths, normals = barrier.depths(starts[far], moves[far])
+            through = depths > 0
+            distances[far[through]], directions[far[through]] = -depths[through], normals[through]
         return distances, directions

@@ -37,6 +37,17 @@ class MovingWall:
     def distances(self, surface: Surface) -> Array:
         return surface.nearest(self._places)[0]
 
+    def offset(self, surface: Surface) -> tuple[float, float, float]:
+        """Medians by the move, where the wall lies on it: gap, face size and move."""
+        gaps, moves = self.distances(surface), np.abs(np.sum(self.moves * self.normals, axis=1))
+        own = gaps <= self.reach
+        weights = (self.areas * moves)[own] + np.finfo(float).tiny
+        gap, size, move = (
+            float(np.quantile(values[own], 0.5, weights=weights, method="inverted_cdf"))
+            for values in (gaps, self.sizes, moves)
+        )
+        return gap, size, move
+
     def displacement(self, surface: Surface) -> Array:
         """Of its points. Parts that do not touch the wall, such as an engine inside, stay put."""
         points, symmetry = surface.points, self.restraints.symmetry

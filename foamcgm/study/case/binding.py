@@ -106,10 +106,11 @@ def _between(
             for key, end in zip(BOUNDS, (-np.inf, np.inf), strict=True)
         )
     except (TypeError, ValueError):
-        raise FoamcgmError(f"`min` and `max` take one number, or {count} in parentheses.") from None
+        several = f", or {count} in parentheses" if count > 1 else ""
+        raise FoamcgmError(f"`min` and `max` take one number{several}.") from None
     check_range(low, high)
     start, unit = (0, surface.size) if kind in POSITIONS else (1, 1)
     low, high = (low - start) / unit, (high - start) / unit
     if np.array_equal(low, high):
         return Shifted(constraint, low)
-    return Range(constraint, low, high, unit)
+    return Range(constraint, low, high, unit if kind in POSITIONS else None)

@@ -21,6 +21,7 @@ from foamcgm.study.settings.shape import ConstraintSettings
 from foamcgm.study.store.array_files import load_arrays, save_arrays
 
 MEASURED_ANEW = 4
+BROKEN = 1e-6  # far more than rounding explains
 
 
 class Body(Protocol):
@@ -108,7 +109,13 @@ def written_residuals(
         return {name: float(values.max()) for name, values in largest.items()}
     as_written = ShapeBasis(basis.moving, np.hstack(list(moves)))
     each = np.eye(as_written.count).reshape(len(worst), 3, -1).mT
-    return {
+    found = {
         name: float(max(largest[name].max(), np.abs(held(each)[0]).max(initial=0)))
         for name, held in body.constraints(as_written).items()
     }
+    for name in (name for name, residual in found.items() if residual > BROKEN):
+        raise FoamcgmError(
+            f"measured again, the shapes miss the constraint '{name}' by {found[name]:.1g} of its "
+            "size. Do not use them."
+        )
+    return found

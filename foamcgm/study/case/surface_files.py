@@ -22,6 +22,7 @@ from foamcgm.study.workspace import Workspace
 
 LEAST_SHARE = 0.02  # of the moving points, on a file that counts as their geometry
 CUT_CORNER = 0.4  # of a face's size: how far the geometry may stand out from its mesh
+LOPSIDED = 0.2  # of the move; a mirrored shape from a file has some, between coarse faces
 WHOLE = 0.9  # on all such files together
 
 
@@ -41,7 +42,7 @@ def moving_wall(shapes: Shapes, basis: ShapeBasis, coefficients: Array) -> Movin
     if symmetry:
         some = slice(None, None, len(points) // 200 + 1)
         image = deformation.at(symmetry.reflect(points[some])) @ symmetry.flip
-        if np.linalg.norm(image - moves[moving][some]) > 0.02 * np.linalg.norm(image):
+        if np.linalg.norm(image - moves[moving][some]) > LOPSIDED * np.linalg.norm(image):
             symmetry = None
     restraints = replace(surface.restraints, symmetry=symmetry)
     return MovingWall(points, normals, areas, sizes, moves[moving], deformation, restraints, box)

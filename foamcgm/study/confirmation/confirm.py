@@ -87,7 +87,15 @@ def confirm_optimization(
     aims = (
         [t for t, aim in found.objectives.items() if aim == way] for way in ("minimize", "maximize")
     )
-    goal = Goal.parse(next(aims), next(aims), found.limits, workspace.settings, found.conditions)
+    goal = Goal.parse(
+        next(aims), next(aims), found.limits, workspace.settings, list(found.conditions)
+    )
+    for condition in found.control.runs:
+        if workspace.settings.conditions.get(condition) != found.conditions[condition]:
+            raise FoamcgmError(
+                f"the condition '{condition}' has changed since '{found.name}' was found. Undo "
+                "the change, or optimise again."
+            )
     confirmer = Confirmer(workspace, options, mesh)
     for run in (run for best in found.to_confirm for run in best.by_condition.values()):
         _refuse_if_redone(workspace, found.name, run)
@@ -171,8 +179,9 @@ class Confirmer:
             [cells, on_its_mesh(self.reference, shaped).mesh.cells.count],
         )
         solved = [run for pair in runs.values() for run in pair]
+        near = [text for text in verdict.near_misses(second, claim.goal) if text not in doubts]
         return Confirmation(
-            design, way, both, solved, first, second, established, doubts, claim.trims
+            design, way, both, solved, first, second, established, doubts, claim.trims, near
         )
 
     def _load(self, design: str) -> tuple[DesignSet, int]:

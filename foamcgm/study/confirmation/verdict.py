@@ -61,6 +61,12 @@ def judge(
     return {} if broken else established, doubts + broken
 
 
+def near_misses(second: Mapping[str, Change], goal: Goal | None) -> list[str]:
+    """The limits that the design misses at all. An equality is never met exactly."""
+    limits = [limit for limit in goal.limits if limit.sign] if goal else []
+    return list(filter(None, (_broken(limit, second, 0.0) for limit in limits)))
+
+
 def _broken(limit: Limit, second: Mapping[str, Change], slack: float) -> str | None:
     before, after, errors = sides(second)
     level, original = limit.level(after, before), limit.left(before)

@@ -1,5 +1,6 @@
 """Gives the user's own surface files the shape of a design."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +27,8 @@ from foamcgm.study.results.designs import Exported
 from foamcgm.study.settings.section import SURFACE_FOLDERS
 
 MOST_MISS = 0.1  # of the move
+SNAPPED = 0.03  # of a face's size: how near a mesh lies to its own geometry
+UNITS = (1.0, 0.001, 0.01, 0.0254)  # that a mesher may have scaled the case's files by
 
 
 class TooCoarse(FoamcgmError):
@@ -43,8 +46,17 @@ class Exporter:
         self.workspace, self.names = reference.workspace, shapes.names
         self.wall = moving_wall(shapes, designs.basis, designs.coefficients[number])
 
-    def own_files(self) -> list[Path]:
-        """Of the case, that together give what moves. Regions of constraints are none of them."""
+    def own_files(self, scales: Sequence[float] = UNITS) -> tuple[list[Path], float]:
+        """Of the case, that together give what moves, and the first scale at which they do."""
+        surfaces = self._surfaces_of_the_case()
+        for scale in scales:
+            scaled = {path: replace(s, points=scale * s.points) for path, s in surfaces.items()}
+            if found := self._covering(scaled):
+                return found, scale
+        return [], scales[0]
+
+    def _surfaces_of_the_case(self) -> dict[Path, Surface]:
+        """Regions of constraints are none of them."""
         shape = self.workspace.settings.shape
         wanted = shape.constraints.values() if shape else ()
         regions = {
@@ -52,10 +64,14 @@ class Exporter:
         }
         folders = (self.workspace.case / folder for folder in SURFACE_FOLDERS)
         paths = [path for folder in folders for path in sorted(folder.glob("[!.]*"))]
-        covers = {}
+        surfaces = {}
         for path in (path for path in paths if suffix_of(path) in SUFFIXES and path not in regions):
             with suppress(FoamcgmError):  # what we cannot read is no geometry of ours
-                covers[path] = self.wall.distances(read_surface(path).surface)
+                surfaces[path] = read_surface(path).surface
+        return surfaces
+
+    def _covering(self, surfaces: Mapping[Path, Surface]) -> list[Path]:
+        covers = {path: self.wall.distances(surface) for path, surface in surfaces.items()}
         # The nearest first, so that a variant or a copy of the same part adds nothing.
         found, covered = [], np.zeros(len(self.wall.points), dtype=bool)
         for path in sorted(
@@ -67,12 +83,19 @@ class Exporter:
         return found if covered.mean() >= WHOLE else []
 
     def write(
-        self, source: Path, target: Path, scale: float = 1.0, split: bool = False
+        self,
+        source: Path,
+        target: Path,
+        scale: float = 1.0,
+        split: bool = False,
+        force: bool = False,
     ) -> Exported:
         read = read_as_triangles(self.workspace, source) if split else read_surface(source)
         own, surface = read.surface, replace(read.surface, points=scale * read.surface.points)
         with blaming(shown(source)):
             share = self._share_on(surface)
+            if not force:
+                self._refuse_another(surface, share)
             if split:
                 write_split(
                     self.workspace, target, SurfaceFile(surface, read.solids), self.wall, scale
@@ -106,6 +129,16 @@ class Exporter:
             )
         return share
 
+    def _refuse_another(self, surface: Surface, share: float) -> None:
+        """A file of only a part could touch the wall by chance, so it must fit closely."""
+        gap, size, move = self.wall.offset(surface)
+        if gap > SNAPPED * size and (share < WHOLE or gap > MOST_MISS * move):
+            raise FoamcgmError(
+                f"it lies about {gap:.2g} off {listed(self.names)}, which the design moves by "
+                f"{move:.2g}. Is it another version, or deformed already? If the mesh is only that "
+                "rough, `foamcgm export` takes it with --force."
+            )
+
 
 def write_own_surfaces(
     reference: Reference, design_set: DesignSet, number: int, stem: Path
@@ -114,17 +147,17 @@ def write_own_surfaces(
     if design_set.designs.basis is None or not design_set.designs.coefficients[number].any():
         return []
     exporter, notes = Exporter(reference, design_set, number), []
-    sources = exporter.own_files()
+    sources, scale = exporter.own_files()
     for source in sources:
         end = f"-{source.name.removesuffix('.gz')}" if len(sources) > 1 else suffix_of(source)
-        target = stem.with_name(stem.name + end)
+        target, finer = stem.with_name(stem.name + end), ""
         try:
-            exporter.write(source, target)
-            notes.append(f"{target.name} is {shown(source)} with that shape.")
-        except TooCoarse:
-            with suppress(FoamcgmError):  # `export` says why
-                exporter.write(source, target, split=True)
-                notes.append(
-                    f"{target.name} is {shown(source)} with that shape and finer triangles."
-                )
+            try:
+                exporter.write(source, target, scale)
+            except TooCoarse:
+                exporter.write(source, target, scale, split=True)
+                finer = " and finer triangles"
+            notes.append(f"{target.name} is {shown(source)} with that shape{finer}.")
+        except FoamcgmError as error:
+            notes.append(f"Not exported: {error}")
     return notes

@@ -88,6 +88,7 @@ class Proof:
     every_step: list[str]  # function objects that are made to write a row at each step
     effects: dict[str, list[str]]  # the entries that each parameter changes
     averaged: list[str] = field(default_factory=list)  # the fields that the solver can average
+    executed: list[str] = field(default_factory=list)  # at each step, for an output's field
 
 
 @dataclass(frozen=True, kw_only=True)

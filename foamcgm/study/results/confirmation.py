@@ -70,6 +70,7 @@ class Confirmation:
     established: dict[str, float]  # relative changes: the smaller of the two
     doubts: list[str]
     trims: list[str] = field(default_factory=list)  # equalities that `second` is corrected to
+    near_misses: list[str] = field(default_factory=list)  # of limits, too small for a doubt
 
     def blocks(self) -> Blocks:
         if self.second:
@@ -104,6 +105,10 @@ class Confirmation:
             yield f"Established on both meshes: {each}."
         for doubt in self.doubts:
             yield f"Not established: {doubt.rstrip('.')}."
+        if not (self.established or self.doubts):
+            yield "It gains in no objective, and is the best only by meeting the limits."
+        for miss in self.near_misses:
+            yield f"Leave more room: {miss}."
 
 
 @dataclass(frozen=True)

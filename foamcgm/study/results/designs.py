@@ -130,4 +130,7 @@ class Exported(Result):
             f"They follow the design to {self.miss:.1%} of its move."
         )
         if self.share < 0.9:
-            yield Text(f"Only {self.share:.0%} of the moving wall lies on this file.")
+            yield Text(
+                f"Only {self.share:.0%} of the moving wall lies on this file. Unless it is just "
+                "one part of the body, it is not the surface that was meshed."
+            )

@@ -2,13 +2,14 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from foamcgm.errors import shown
 from foamcgm.report.blocks import Blocks, Figure, Table, Text
 from foamcgm.study.results import Result
-from foamcgm.study.results.confirmation import Confirmation, Confirmations
+from foamcgm.study.results.confirmation import Change, Confirmation, Confirmations
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ class Optimization:
     history: list[Confirmed]  # the candidates, in the order they were solved
     failed: list[str]
     earlier_runs: int  # that the surrogate had before
-    conditions: list[str] = field(default_factory=list)  # of the settings, when it was made
+    conditions: dict[str, dict[str, float]] = field(default_factory=dict)  # as the settings were
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,9 +123,16 @@ class Optimized(Optimization, Result):
         return [run for design, run in ends.items() if design != self.control.design]
 
     def change(self, design: Confirmed, output: str) -> float:
-        """Relative to the control."""
-        control = self.control.outputs[output]
-        return (design.outputs[output] - control) / abs(control) if control else float("nan")
+        """Relative to the control, unless that is next to zero."""
+        change = Change(self.control.outputs[output], design.outputs[output], 0.0)
+        return math.nan if change.is_from_zero else change.relative
+
+    def unfairness(self) -> Iterator[str]:
+        if self.control.broken:
+            yield (
+                f"The unmorphed design breaks {' and '.join(self.control.broken)}, so a change "
+                "from it is no fair measure of the gain."
+            )
 
     def blocks(self) -> Blocks:
         yield Text(
@@ -132,11 +140,7 @@ class Optimized(Optimization, Result):
             f"{len(self.history)} candidates:"
         )
         yield from self._values()
-        if self.control.broken:
-            yield Text(
-                f"The unmorphed design breaks {' and '.join(self.control.broken)}, so a change "
-                "from it is no fair measure of the gain."
-            )
+        yield from map(Text, self.unfairness())
         for line in self.failed:
             yield Text(f"Failed: {line}")
         yield from Confirmations(self.confirmations).blocks()

@@ -7,6 +7,7 @@ from dataclasses import fields, replace
 from foamcgm import plugins
 from foamcgm.errors import FoamcgmError
 from foamcgm.study.campaign import Campaign
+from foamcgm.study.case.built_in import in_control_dict
 from foamcgm.study.case.reference import Reference, ensure_reference
 from foamcgm.study.designs.sets import BASELINE, DesignSet, baseline_set, default_set, write_outputs
 from foamcgm.study.ledger import records
@@ -53,6 +54,8 @@ def _run(reference: Reference, design_set: DesignSet, options: RunOptions) -> Ru
     settled = {number: campaign.settled(number) for number in design_set.numbers(options.only)}
     runs = {run.id: run for run in settled.values() if run}
     todo = [number for number, run in settled.items() if run is None]
+    if any(run.state == "stale" for run in runs.values()):
+        in_control_dict(reference, reference.current.files)  # a mistake there may be the cause
     if todo and not options.collect_only:
         frozen = ensure_frozen(workspace, options.prepare_only or options.runner != "local")
         reference = on_its_mesh(ensure_reference(workspace), design_set)
@@ -67,6 +70,7 @@ def _run(reference: Reference, design_set: DesignSet, options: RunOptions) -> Ru
         for count, finished in enumerate(launch(campaign, todo, options.jobs), 1):
             runs[finished.id] = finished
             workspace.progress(label, count, len(todo), f"{finished.id} {finished.remark}")
+    if todo or name == BASELINE:  # whose folder is made anew each time
         write_outputs(workspace, design_set)
     folder = workspace.folder / "runs" / name
     return Runs(name, [runs[id_] for id_ in sorted(runs)], len(todo), folder)

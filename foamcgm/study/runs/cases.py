@@ -35,7 +35,8 @@ from foamcgm.study.runs import conditions
 OVERRIDES = {"writeFormat": "binary"}
 FEWEST_DIGITS = 12
 FROM_LATEST = {"startFrom": "latestTime"}
-EVERY_STEP = "executeControl timeStep; executeInterval 1; writeControl timeStep; writeInterval 1;"
+EXECUTING = "executeControl timeStep; executeInterval 1;"
+EVERY_STEP = f"{EXECUTING} writeControl timeStep; writeInterval 1;"
 
 
 class CaseWriter:
@@ -136,7 +137,11 @@ class CaseWriter:
         proof = self._frozen and self._frozen.manifest.proof
         if not proof or len(proof.solving) < 2:  # else the case says where each stage starts
             entries |= FROM_LATEST
-        control.override(folder, entries | (at_every_step(proof.every_step) if proof else {}))
+        control.override(
+            folder, entries | for_functions(proof.every_step if proof else [], EVERY_STEP)
+        )
+        if proof and proof.executed:
+            control.override(folder, for_functions(proof.executed, EXECUTING))
         files = self._frozen.files if self._frozen else self.reference.current.files
         if functions := in_control_dict(self.reference, files):
             control.override(folder, functions)
@@ -177,9 +182,9 @@ def write_carried(fields: Mapping[str, Field], case: Path) -> None:
             flux.unlink()  # it belongs to the old faces, and a solver works it out
 
 
-def at_every_step(functions: Sequence[str]) -> dict[str, object]:
-    """Entries of controlDict that make these function objects write a row at each step."""
-    entries = " ".join(f"{name} {{ {EVERY_STEP} }}" for name in functions)
+def for_functions(functions: Sequence[str], keys: str) -> dict[str, object]:
+    """Entries of controlDict that give these function objects those keys."""
+    entries = " ".join(f"{name} {{ {keys} }}" for name in functions)
     return {"functions": f"{{ {entries} }}"} if functions else {}
 
 

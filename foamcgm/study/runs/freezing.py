@@ -16,7 +16,7 @@ from foamcgm.study.case.survey import ensure_survey
 from foamcgm.study.ledger.current import CurrentCase
 from foamcgm.study.ledger.inputs import Reads, differences
 from foamcgm.study.manifests.case import FROZEN, PROOF_FILE, Proof
-from foamcgm.study.runs.proofs import DoesNotStart, Prover, proof_settings
+from foamcgm.study.runs.proving.proofs import DoesNotStart, Prover, proof_settings
 from foamcgm.study.workspace import Workspace
 
 

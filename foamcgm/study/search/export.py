@@ -10,7 +10,7 @@ from foamcgm.foam.surfaces import suffix_of
 from foamcgm.study import store
 from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.scratch import scratch_folder
-from foamcgm.study.designs.export import Exporter
+from foamcgm.study.designs.export import UNITS, Exporter
 from foamcgm.study.designs.sets import load_design
 from foamcgm.study.options import ExportOptions
 from foamcgm.study.results.designs import Exported
@@ -22,7 +22,9 @@ def export(workspace: Workspace, options: ExportOptions) -> Exported:
     reference, target = ensure_reference(workspace), Path(options.to)
     design_set, number = load_design(workspace, _design(workspace, options.design))
     exporter = Exporter(reference, design_set, number)
-    sources = [Path(options.surface)] if options.surface else exporter.own_files()
+    sources, scale = [Path(options.surface or "")], options.scale
+    if not options.surface:
+        sources, scale = exporter.own_files(UNITS if scale == 1 else [scale])
     if len(sources) != 1:
         found = (
             f"has {listed(map(shown, sources))}"
@@ -42,7 +44,7 @@ def export(workspace: Workspace, options: ExportOptions) -> Exported:
     if not target.parent.is_dir():
         raise FoamcgmError(f"there is no folder {shown(target.parent)}.")
     with scratch_folder(workspace) as folder:
-        made = exporter.write(source, folder / target.name, options.scale, options.split)
+        made = exporter.write(source, folder / target.name, scale, options.split, options.force)
         if target.exists() and not (options.overwrite or filecmp.cmp(made.to, target, False)):
             raise FoamcgmError(f"{shown(target)} exists. Choose another name, or pass --overwrite.")
         with store.new_file(target) as partial:

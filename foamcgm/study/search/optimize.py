@@ -104,7 +104,7 @@ class Optimizer:
             history,
             [line for _, runs in self.batches for line in failures(runs)] + self._left_out(),
             sum(own not in ours and own not in self.controls for own in learnt),
-            list(self.workspace.settings.conditions),
+            dict(self.workspace.settings.conditions),
         )
 
     def _search(self, control: Confirmed, name: str) -> None:

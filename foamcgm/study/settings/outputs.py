@@ -80,6 +80,8 @@ def outputs_in(
 ) -> dict[str, AnyOutput]:
     outputs: dict[str, AnyOutput] = {}
     for name, entry in entries.items():
+        if name in parameters:
+            raise entry.error(f"'{name}' is a parameter too. Give the output another name.")
         given = {key.lower(): key for key in Section(entry, None).entries}
         if "ratio" in given or "expression" in given:
             derived = _derived(entry, "ratio" if "ratio" in given else "expression")
@@ -138,6 +140,8 @@ def read_expression(section: Section, key: str) -> Expression:
 
 def _geometric(entry: Entry, kind: str, case: Path, unit: str | None) -> Geometric:
     section = Section(entry, None)
+    if any(key.lower() == "scale" for key in section.entries):
+        raise entry.error("a geometric output takes no `scale`. Use an expression.")
     wanted = ConstraintSettings(kind, read_options(section, case, ("type", "unit")), entry.place)
     return Geometric(wanted, section.word(unit) if unit else "")
 

@@ -177,5 +177,8 @@ def _constraints(section: Section, case: Path) -> dict[str, ConstraintSettings]:
         inner = Section(entry, None)
         typed = [inner.word(key) for key in inner.entries if key.lower() == "type"]
         kind, options = known((*typed, name)[0], entry), read_options(inner, case, ["type"])
+        is_bounded = {"min", "max"} & set(map(str.lower, options))
+        if name in constraints and (is_bounded or kind != name):
+            raise entry.error(f"`preserve` holds {name} already. Drop one of the two.")
         constraints[name] = ConstraintSettings(kind, options, entry.place)
     return constraints

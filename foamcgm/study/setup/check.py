@@ -21,7 +21,7 @@ from foamcgm.study.results.setup import Checked, ShapeCheck
 from foamcgm.study.runs.freezing import ready_to_solve
 from foamcgm.study.runs.output_tables import Tables
 from foamcgm.study.runs.outputs import read_outputs
-from foamcgm.study.runs.proofs import Prover
+from foamcgm.study.runs.proving.proofs import Prover
 from foamcgm.study.views.shape_pictures import write_check
 from foamcgm.study.workspace import Workspace
 

@@ -22,13 +22,13 @@ from foamcgm.geometry.solid import is_a_body
 from foamcgm.study import store
 from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.shapes import Shapes
-from foamcgm.study.case.stream import Stream
 from foamcgm.study.case.survey import ensure_survey
 from foamcgm.study.case.trial import Trial
 from foamcgm.study.options import InitOptions
 from foamcgm.study.results.setup import Initialised
 from foamcgm.study.runs.freezing import ready_to_solve
-from foamcgm.study.runs.proofs import Prover
+from foamcgm.study.runs.proving.proofs import Prover
+from foamcgm.study.runs.proving.stream import Stream
 from foamcgm.study.runs.snapshots import solved_fields
 from foamcgm.study.settings.outputs import Output
 from foamcgm.study.setup.check import check_shape
@@ -104,11 +104,12 @@ def _compose(
         )
 
     installation.require()
-    Prover(reference, current.files).prove(look_at)
+    prover = Prover(reference, current.files)
+    prover.prove(look_at)
     shapes = Shapes(reference, patches) if patches else None
     offers = outputs_for(stream, shapes, current.files)
     unused = {name: replace(offer, is_taken=False) for name, offer in offers.items()}
-    draft = replace(draft, offers=offers, speed=speed_for(stream, current.files, current.start))
+    draft = replace(draft, offers=offers, speed=speed_for(stream, prover))
     # A transient case that was solved without them could no longer be imported.
     if draft.transient or not _can_work_out(workspace_for(draft)):
         draft = replace(draft, offers=unused)
@@ -123,7 +124,7 @@ def _can_work_out(workspace: Workspace) -> bool:
     """The built-in outputs."""
     reference = ensure_reference(workspace)
     try:
-        Prover(reference, reference.current.files).prove_outputs()
+        Prover(reference, reference.current.files).outputs.prove()
     except FoamcgmError:
         return False
     return True

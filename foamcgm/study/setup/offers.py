@@ -1,6 +1,7 @@
 """What `init` suggests from the flow that it sees: outputs, a mirror, and a linked speed."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,10 +19,12 @@ from foamcgm.geometry.restraints import Plane
 from foamcgm.geometry.solid import is_a_body
 from foamcgm.numerics.arrays import Array
 from foamcgm.study.case.shapes import Shapes
-from foamcgm.study.case.stream import Stream
+from foamcgm.study.runs.proving.proofs import Prover
+from foamcgm.study.runs.proving.stream import Stream
 from foamcgm.study.setup.draft import Offer, as_words
 
 ALONG = 1e-3  # the sine of an angle that counts as none
+A_VELOCITY = re.compile(r"internalField|boundaryField/.*(/U|[Vv]alue|[Vv]elocity)")  # not an axis
 Numbers = set[tuple[str, str, int, float]]  # each with its file, its entry and its place there
 
 
@@ -32,14 +35,15 @@ def outputs_for(stream: Stream | None, shapes: Shapes | None, files: CaseFiles) 
     if stream and stream.speed and shapes:
         along = snapped(np.round(stream.velocity / stream.speed, 6))
         thin = shapes.restraints.slice
-        offers["drag"] = Offer(f"type force; {patches} direction {as_vector(along)};", is_body)
+        loaded = patches + _ambient(files)
+        offers["drag"] = Offer(f"type force; {loaded} direction {as_vector(along)};", is_body)
         if not (thin and thin.radial is not None):
             up, side = _across(along, shapes)
             is_main = is_body and thin is not None
-            offers["lift"] = Offer(f"type force; {patches} direction {as_vector(up)};", is_main)
+            offers["lift"] = Offer(f"type force; {loaded} direction {as_vector(up)};", is_main)
             centre = as_vector(np.round(shapes.surface.points.mean(axis=0), 3))
             offers["pitch"] = Offer(
-                f"type moment; {patches} axis {as_vector(side)}; point {centre};"
+                f"type moment; {loaded} axis {as_vector(side)}; point {centre};"
             )
     if stream and stream.inlets and stream.outlets and not is_body:
         inlet, outlet = as_words(stream.inlets), as_words(stream.outlets)
@@ -52,6 +56,13 @@ def outputs_for(stream: Stream | None, shapes: Shapes | None, files: CaseFiles) 
     if files.stored_as("0/T"):
         offers["hottest"] = Offer("type max; field T;")
     return offers
+
+
+def _ambient(files: CaseFiles) -> str:
+    """Without it, the force on an open patch is mostly that of the atmosphere."""
+    name = files.stored_as("0/p")
+    numbers = dict(_leaves(files, name)).get("internalField", [0]) if name else [0]
+    return f" pRef {numbers[0]:.9g};" if numbers[0] else ""
 
 
 def _across(along: Array, shapes: Shapes) -> tuple[Array, Array]:
@@ -83,11 +94,13 @@ class _Number:
     value: float
 
 
-def speed_for(stream: Stream | None, files: CaseFiles, start: str) -> list[str]:
+def speed_for(stream: Stream | None, prover: Prover) -> list[str]:
     """The lines of a parameter that keeps together all that equals the inflow, if that can be told.
 
-    Each number that may be their source is changed in turn, to see which of them follow it.
+    Each number that may be their source is changed in turn, to see which of them follow it. A trial
+    then shows whether the inflow does.
     """
+    files, start = prover.files, prover.current.start
     velocity = f"{start}/U"
     if not (stream and stream.speed and velocity in files):
         return []
@@ -108,6 +121,9 @@ def speed_for(stream: Stream | None, files: CaseFiles, start: str) -> list[str]:
                 left -= followers
                 found.append(number)
     if left or not found:
+        return []
+    faster = prover.stream_with({one.slot: digits_of(1.5 * one.value) for one in found})
+    if not (faster and math.isclose(faster.speed, 1.5 * stream.speed, rel_tol=0.01)):
         return []
     main = max(found, key=lambda one: math.isclose(one.value, stream.speed, rel_tol=ALONG))
     low, high = sorted(float(f"{factor * main.value:.3g}") for factor in (0.5, 1.5))
@@ -133,7 +149,7 @@ def _giving_the_inflow(files: CaseFiles, velocity: str, stream: Stream) -> Numbe
     entries = {
         (velocity, key)
         for key, numbers in _leaves(files, velocity)
-        if key.startswith(("internalField", "boundaryField/"))
+        if A_VELOCITY.fullmatch(key)
         and np.allclose(
             numbers, stream.velocity if len(numbers) == 3 else np.inf, 0, ALONG * stream.speed
         )

@@ -1,5 +1,6 @@
 """The lines that open a report."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -48,7 +49,8 @@ def _gain(found: Optimized) -> str:
         return f"{front} {_verdict(found)}".rstrip()
     (name,), best = found.objectives, found.best[0]
     before, after = found.control.outputs[name], best.outputs[name]
-    change = f" ({found.change(best, name):+.1%})" if before else ""
+    relative = found.change(best, name)
+    change = f" ({relative:+.1%})" if math.isfinite(relative) else ""
     return (
         f"The best design{limits}, {best.design}, takes {name} from {before:.5g} to "
         f"{after:.5g}{change}. The solver gave both values. {_verdict(found)}"
@@ -56,9 +58,10 @@ def _gain(found: Optimized) -> str:
 
 
 def _verdict(found: Optimized) -> str:
+    lines = [line for one in found.confirmations for line in one.verdict()]
     if found.to_confirm and not found.confirmations:
-        return "No second mesh has confirmed that."
-    return " ".join(line for one in found.confirmations for line in one.verdict())
+        lines = ["No second mesh has confirmed that."]
+    return " ".join([*lines, *found.unfairness()])
 
 
 def _runs(facts: Facts) -> Iterator[str]:

@@ -25,7 +25,7 @@ from foamcgm.foam.surfaces import write_surface
 from foamcgm.numerics.expression import Expression
 from foamcgm.study.confirmation import verdict
 from foamcgm.study.confirmation.pairing import doubt_of_difference
-from foamcgm.study.confirmation.verdict import is_undecided, judge
+from foamcgm.study.confirmation.verdict import is_undecided, judge, near_misses
 from foamcgm.study.results.confirmation import Change, Confirmation
 from foamcgm.study.search.goal import Goal, Limit
 
@@ -185,6 +185,14 @@ def test_a_limit_by_number_is_judged_on_the_second_meshs_own_value(level, holds)
     other = {"drag": Change(10, 9, 0), "lift": Change(3 if holds else 1.5, 1.5, 0)}
     established, doubts = judge(own, other, least_drag(f"lift>={level}"))
     assert bool(established) == holds != any("it has 1.5" in doubt for doubt in doubts)
+
+
+def test_a_limit_that_is_missed_by_little_is_stated():
+    changes = {"drag": Change(10, 9, 0), "lift": Change(2, 1.97, 0)}
+    goal = least_drag("lift>=2")
+    assert judge(changes, changes, goal) == ({"drag": -0.1}, [])
+    assert "misses lift >= 2: it has 1.97" in near_misses(changes, goal)[0]
+    assert near_misses(changes, least_drag("lift>=1.9")) == []
 
 
 @pytest.mark.parametrize(

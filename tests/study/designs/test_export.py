@@ -115,6 +115,30 @@ def test_a_surface_elsewhere_is_refused(study, tmp_path):
         study.export("bump/0", surface=tmp_path / "a.stl", to=tmp_path / "b.stl")
 
 
+def test_a_surface_that_is_deformed_already_is_refused(study, tmp_path):
+    slab(5).export(tmp_path / "a.stl")
+    study.sample(name="slight", values={"y_2_0_0": 0.3})
+    study.export("slight/0", surface=tmp_path / "a.stl", to=tmp_path / "b.stl")
+    again = {"surface": tmp_path / "b.stl", "to": tmp_path / "c.stl"}
+    with pytest.raises(FoamcgmError, match="deformed already"):
+        study.export("slight/0", **again)
+    assert study.export("slight/0", **again, force=True).moved
+
+
+def test_the_cases_own_file_is_found_in_millimetres(study, tmp_path):
+    (folder := study.case / "constant/triSurface").mkdir()
+    slab(5).apply_translation((0.5, 0, 0)).apply_scale(1000).export(folder / "slab.stl")
+    study.export("bump/0", to=tmp_path / "b.stl")
+    files = (trimesh.load_mesh(path) for path in (folder / "slab.stl", tmp_path / "b.stl"))
+    check(*(one.triangles.reshape(-1, 3) for one in files), 0.001)
+
+
+def test_a_bound_does_not_replace_what_is_preserved(tmp_path):
+    both = SHAPE[:-1] + "preserve (volume); constraints { volume { max 1.1; } } }"
+    with pytest.raises(FoamcgmError, match="`preserve` holds volume already"):
+        Study(channel(tmp_path, both)).sample(2)
+
+
 def test_triangles_that_cannot_follow_are_refused_or_split(study, tmp_path):
     slab(0).export(tmp_path / "a.stl")
     with pytest.raises(FoamcgmError, match="would miss 100%"):

@@ -160,6 +160,7 @@ def test_expressions_and_geometry_are_added_later_and_never_fitted(tmp_path):
         ("type mean; field T;", "output x: the solver lacks a field"),
         ("type heatFlow; patch floor;", "cannot work out x|lacks a field or a model"),
         ("type max; field p; zone hot;", "no cell zone 'hot'"),
+        ("type totalPressureLoss; inlet inlet; outlet roof;", "'roof' is a wall"),
         ("type forse;", "Did you mean 'force'"),
         ('expression "2*y";', "no output 'y' above"),
         ("type volume;", "`shape`, which is missing"),
@@ -170,6 +171,37 @@ def test_mistakes_are_named_before_any_run(tmp_path, output, message):
     with pytest.raises(FoamcgmError, match=message):
         Study(case).run("reference")
     assert not (case / "foamcgmStudy/runs/reference/0000").exists()
+
+
+@pytest.mark.parametrize(
+    "makers",
+    [
+        "#includeFunc wallShearStress\n#includeFunc components(wallShearStress)\n",
+        f"""a {{ type wallShearStress; libs (fieldFunctionObjects); writeControl writeTime; }}
+        b {{ type components; {FIELDS} field wallShearStress; executeControl writeTime; writeControl none; }}""",
+    ],
+)
+def test_fields_of_function_objects_are_fresh_and_a_vector_gives_its_magnitude(tmp_path, makers):
+    outputs = """outputs { size { type mean; field wallShearStress; patch floor; }
+        along { type mean; field wallShearStress; patch floor; component x; }
+        signed { type mean; field wallShearStressx; patch floor; average 3; } }"""
+    case = channel(tmp_path, outputs)
+    edit(case / "system/controlDict", "functions {", f"functions {{\n{makers}")
+    (found,) = outputs_of(case)
+    openfoam(case, "cp -r 0.orig 0 && blockMesh && simpleFoam")
+    mesh = read_mesh(case / "constant/polyMesh")
+    stress = read_field(next(case.glob("[1-9]*/wallShearStress")), mesh)
+    stress = stress.conditions["floor"]["value"].array
+    along, size = stress[:, 0].mean(), np.linalg.norm(stress, axis=1).mean()
+    assert along < 0 and found == pytest.approx(
+        {"size": size, "along": along, "signed": along}, 1e-5
+    )
+
+
+def test_an_output_may_not_hide_a_parameter(tmp_path):
+    speed = 'parameters { speed { file "0/U"; entry speed; range (0.5 1.5); } }'
+    with pytest.raises(FoamcgmError, match="'speed' is a parameter too"):
+        Study(channel(tmp_path, speed + "outputs { speed { type max; field U; } }")).check()
 
 
 def with_coefficients(case, settings):
@@ -229,3 +261,31 @@ def test_a_reference_speed_that_stays_behind_is_refused(tmp_path, also, message)
     )
     with pytest.raises(FoamcgmError, match=message):
         Study(with_coefficients(tmp_path, settings)).run("reference")
+
+
+@pytest.mark.parametrize(
+    ("inlet", "varied", "message"),
+    [
+        (
+            "surfaceNormalFixedValue; refValue uniform -1;",
+            "boundaryField/inlet/refValue; range (-2 -1);",
+            r"inflow from 1\.0\d* to 2\.0",
+        ),
+        (
+            "flowRateInletVelocity; volumetricFlowRate 0.1; value uniform (1 0 0);",
+            'boundaryField/inlet/value; component x; range (1 2); also { file "system/controlDict"; entry functions/forces/magUInf; }',
+            "from 1 to 2, and the inflow at inlet stays 1",
+        ),
+    ],
+)
+def test_the_inflow_is_seen_whatever_sets_it(tmp_path, inlet, varied, message):
+    case = with_coefficients(tmp_path, None)
+    edit(case / "0.orig/U", "fixedValue; value $internalField;", inlet)
+    Study(case).init()
+    assert "magUInf" not in (case / "system/foamcgmDict").read_text()
+    outputs = "outputs { Cd { function forces; column Cd; } }"
+    put(
+        case, "system/foamcgmDict", f'parameters {{ u {{ file "0/U"; entry {varied} }} }} {outputs}'
+    )
+    with pytest.raises(FoamcgmError, match=message):
+        Study(case).run("reference")

@@ -1,5 +1,6 @@
 """Objectives and limits over operating conditions, and trimming, beside runs made by hand."""
 
+import re
 import shutil
 
 import pytest
@@ -82,7 +83,9 @@ def test_the_worst_case_and_a_control_that_breaks_a_limit(case, tmp_path):
     found = foamcgm(case, "optimize", *words, "--json")
     solved = drag_at(1, 0.18, tmp_path, case / "foamcgmStudy/optimization/optimum/best")
     assert found["best"][0]["outputs"]["max(drag)"] == pytest.approx(solved, rel=1e-6)
-    assert "max(drag)" in foamcgm(case, "report")
+    assert re.search(r"(?s)max\(drag\).*design breaks", foamcgm(case, "report"))
+    edit(case / "system/foamcgmDict", "nu 0.18", "nu 0.15")
+    assert "the condition 'cold' has changed" in foamcgm(case, "confirm", status=1)
 
 
 @pytest.mark.parametrize(

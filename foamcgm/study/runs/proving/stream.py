@@ -1,5 +1,6 @@
 """Where the flow comes in and goes out, as the first steps of the solver show it."""
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -32,10 +33,14 @@ class Stream:
             return None
         field = results.field(time, "U")
         values = flatten(field, mesh, mesh.points)
+        flux, faces = _volume_flux(results), patch_slices(mesh, "surface")
         gross, net, means = {}, {}, {}
         for patch, part in patch_slices(mesh, "vol").items():
             if patch.kind in ("patch", "mappedPatch") and patch.size:
                 areas = face_geometry_of(mesh.polygons(patch), mesh.points)[1]
+                if "value" not in field.conditions[patch.name] and flux is not None:
+                    missed = flux[faces[patch]] - np.sum(values[part] * areas, axis=1)
+                    values[part] += areas * (missed / np.sum(areas**2, axis=1))[:, None]
                 inflow = -np.sum(values[part] * areas, axis=1)
                 gross[patch.name], net[patch.name] = inflow[inflow > 0].sum(), inflow.sum()
                 weights = np.linalg.norm(areas, axis=1) * (inflow > 0)
@@ -49,3 +54,19 @@ class Stream:
         inlets = [name for name in net if net[name] > max(least, gross[name] / 2)]
         outlets = [name for name in net if -net[name] > max(least, gross[name])]
         return cls(means[source], source, inlets, outlets)
+
+
+def _volume_flux(results: Results) -> Array | None:
+    """It shows the speed across a patch whose condition writes no velocity."""
+    mesh, time = results.mesh, results.times[-1]
+    if results.kind(time, "phi") != "surfaceScalarField":
+        return None
+    phi = results.field(time, "phi")
+    flux = flatten(phi, mesh, mesh.points)[:, 0]
+    if not re.match(r"\[\s*(1\b|kg)", phi.preamble.get("dimensions", "")):
+        return flux
+    if results.kind(time, "rho") != "volScalarField":
+        return None
+    density = flatten(results.field(time, "rho"), mesh, mesh.points)[mesh.cells.count :, 0]
+    flux[len(phi.internal) :] /= density
+    return flux

@@ -1,31 +1,28 @@
 """Proves by trials of the first steps that the steps, the parameters and a warm start work."""
 
 import filecmp
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
 
-from foamcgm.errors import FoamcgmError, blaming, listed, suggest
+from foamcgm.errors import FoamcgmError, blaming, listed
 from foamcgm.foam import control
 from foamcgm.foam.averaging import averaging, mean_of
-from foamcgm.foam.dictionary import NUMBER, Dictionary
+from foamcgm.foam.dictionary import Dictionary
 from foamcgm.foam.inputs.case_files import CaseFiles
 from foamcgm.foam.inputs.editing import Slot, without_formulas
 from foamcgm.foam.inputs.meaning import meaning, statements
 from foamcgm.foam.inputs.resolving import resolved
 from foamcgm.foam.inputs.trees import files_under
-from foamcgm.foam.layout import CONTROL, existing, time_folders
+from foamcgm.foam.layout import existing, time_folders
 from foamcgm.foam.results import Results
 from foamcgm.foam.tables import table_files
 from foamcgm.study import store
 from foamcgm.study.case import parameters
-from foamcgm.study.case.built_in import in_control_dict
 from foamcgm.study.case.reads import reads_of
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.scratch import kept_failure
-from foamcgm.study.case.stream import Stream
 from foamcgm.study.case.survey import ensure_survey
 from foamcgm.study.case.trial import Trial, can_try, trial
 from foamcgm.study.designs.sets import Designs, DesignSet
@@ -35,11 +32,14 @@ from foamcgm.study.ledger.inputs import Reads
 from foamcgm.study.manifests import write_manifest
 from foamcgm.study.manifests.case import PROOF_FILE, Proof
 from foamcgm.study.runs import snapshots
-from foamcgm.study.runs.cases import CaseWriter, at_every_step
+from foamcgm.study.runs.cases import EVERY_STEP, CaseWriter, for_functions
 from foamcgm.study.runs.conditions import differing_boundaries
 from foamcgm.study.runs.output_tables import Tables, sparse_functions
 from foamcgm.study.runs.outputs import read_outputs
-from foamcgm.study.runs.script_effects import compare_with_script
+from foamcgm.study.runs.proving.outputs import OutputProver
+from foamcgm.study.runs.proving.reference_speed import check_reference_speeds
+from foamcgm.study.runs.proving.script_effects import compare_with_script
+from foamcgm.study.runs.proving.stream import Stream
 from foamcgm.study.runs.starts import WarmStart
 from foamcgm.study.runs.steps import steps_of
 from foamcgm.study.settings.outputs import Output
@@ -48,7 +48,6 @@ from foamcgm.study.store.fingerprints import Fingerprint
 from foamcgm.study.workspace import SETTINGS
 
 NO_NUMBER = "noNumber"
-NEEDS = "A force needs a flow solver, and a heat flow one with a thermophysical model."
 UNPROVED = f"If you are sure of it, set run {{ prove no; }} in {SETTINGS}."
 
 
@@ -103,6 +102,7 @@ class Prover:
         self.own = parameters.own_values(self.workspace)
         self.solving: list[int] = []
         self._warm: WarmStart | None = None
+        self.outputs = OutputProver(reference, files, lambda more: self._trial({}, entries=more))
 
     def prove(self, inspect: Callable[[Trial], object] = lambda trial: None) -> Proof:
         """`inspect` is shown the trial of the case as it is."""
@@ -114,7 +114,8 @@ class Prover:
             self._check_start(cold, "the case")
             self.solving = cold.solving
             inspect(cold)
-            self.prove_outputs()
+            self.outputs.prove()
+            executed = self.outputs.makers(cold)
             if self.settings.shape:
                 ensure_survey(self.reference, cold)
             self._compare_with_0(cold)
@@ -134,6 +135,7 @@ class Prover:
             every_step=every_step,
             effects=effects,
             averaged=averaged,
+            executed=executed,
         )
         write_manifest(current.frozen_folder / PROOF_FILE, proof)
         return proof
@@ -234,7 +236,7 @@ class Prover:
         with self._trial(other) as cold:
             if not cold.has_solved:
                 return effects
-            self._check_reference_speed(name, unchanged[0], cold, effects)
+            check_reference_speeds(self.reference, name, own, unchanged[0], cold)
             if cold.outcome() == unchanged[0].outcome():
                 # It may act later. If a word does as well as a number, nothing looks it up.
                 with self._trial({**other, parameter.slot: NO_NUMBER}) as spoilt:
@@ -248,50 +250,9 @@ class Prover:
                 self._prove_warm(other, cold, unchanged[1])
         return effects
 
-    def _check_reference_speed(
-        self, name: str, before: Trial, after: Trial, effects: Sequence[str]
-    ) -> None:
-        """A coefficient means nothing once its magUInf stays behind the inflow."""
-        functions = control.Control.of(before.case).entries.section("functions") or Dictionary()
-        used = {o.function for o in self.settings.outputs.values() if isinstance(o, Output)}
-        linked = {link.slot.entry for p in self.settings.parameters.values() for link in p.links}
-        for function in sorted(used):
-            entry = f"functions/{function}/magUInf"
-            given = (functions.section(function) or Dictionary()).text("magUInf")
-            if not NUMBER.fullmatch(given) or entry in linked or f"{CONTROL} {entry}" in effects:
-                continue
-            old, new = (
-                Stream.of(Results(one.case, self.reference.mesh)) for one in (before, after)
-            )
-            if not (old and new and math.isclose(old.speed, float(given), rel_tol=0.05)):
-                continue
-            if not math.isclose(old.speed, new.speed, rel_tol=0.01):
-                ratio = float(given) / (self.own[name] or math.nan)
-                value = name if math.isclose(ratio, 1) else "..."
-                raise FoamcgmError(
-                    f"it takes the inflow from {old.speed:.4g} to {new.speed:.4g}, and magUInf of "
-                    f"'{function}' stays {given}, which spoils its coefficients. Add to the "
-                    f'parameter: also ( {{ file "{CONTROL}"; entry {entry}; value "{value}"; }} ); '
-                    f'With value "{given}" it stays as it is.'
-                )
-
-    def prove_outputs(self) -> None:
-        """That the solver can work out the built-in ones."""
-        if not (outputs := self.settings.built_in):
-            return
-        with self._trial({}, entries=in_control_dict(self.reference, self.files)) as tried:
-            if tried.failure and not tried.has_solved:
-                what = f"the solver cannot work out {listed(outputs)}"
-                raise FoamcgmError(kept_failure(self.workspace, what, tried.failure, NEEDS))
-            tables, results = Tables(tried.case), Results(tried.case, self.reference.mesh)
-            for name, output in outputs.items():
-                if not tables.has(output):
-                    fields = results.names(results.times[-1])
-                    known = suggest(output.request.field or "?", fields, "It writes")
-                    raise FoamcgmError(
-                        f"{output.place}: output {name}: the solver lacks a field or a model for "
-                        f"it. {known} {NEEDS}"
-                    )
+    def stream_with(self, digits: Mapping[Slot, str]) -> Stream | None:
+        with self._trial(digits) as tried:
+            return Stream.of(Results(tried.case, self.reference.mesh)) if tried.has_solved else None
 
     def _prove_warm(self, other: Mapping[Slot, str], cold: Trial, unchanged: Trial) -> None:
         with self._trial(other, warm=True) as warm:
@@ -327,7 +288,7 @@ class Prover:
     def _can_write_often(self, cold: Trial, functions: list[str]) -> bool:
         outputs = self.settings.outputs.items()
         theirs = {n: o for n, o in outputs if isinstance(o, Output) and o.function in functions}
-        with self._trial({}, entries=at_every_step(functions)) as often:
+        with self._trial({}, entries=for_functions(functions, EVERY_STEP)) as often:
             try:
                 read_outputs(Tables(often.case), theirs)
             except FoamcgmError:  # one needs a field that another has yet to make
