@@ -73,3 +73,12 @@ def test_the_allrun_tutorial(tmp_path):
         read_mesh(tmp_path / f / "constant/polyMesh") for f in (".", "foamcgmStudy/reference")
     )
     assert abs(own.points - unmorphed.points).max() > 1e-3
+
+
+def test_the_fixed_lift_settings_measure_the_section_and_keep_its_spar(tmp_path):
+    study = Study(tmp_path)
+    study.init(template="airfoil")
+    shutil.copy(tmp_path / "system/foamcgmDict.fixedLift", tmp_path / "system/foamcgmDict")
+    checked = study.check()
+    # NACA 0012 is 0.1148 thick at a fifth of its chord, and 0.12 at most.
+    assert checked.ok and checked.parameters["depth"] == pytest.approx(0.1148, abs=1e-3)

@@ -36,8 +36,8 @@ class Thickness(Inequality):
         max: float | None = None,
     ) -> None:
         check_range(min, max)
-        if any(bound is not None and bound <= 0 for bound in (min, max)):
-            raise FoamcgmError("a thickness is a length above zero.")
+        if any(bound is not None and bound < 0 for bound in (min, max)):
+            raise FoamcgmError("a thickness is a length of zero or more.")
         self._bounds = [(float(b), sign) for b, sign in ((min, 1), (max, -1)) if b is not None]
         self._size, self._box, self._restraints = surface.size, box, surface.restraints
         self._frame = frame_about(as_direction(direction))
