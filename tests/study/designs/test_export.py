@@ -170,7 +170,9 @@ def test_the_exported_ahmed_body_keeps_its_gain_when_meshed_afresh(tmp_path):
         tmp_path / "study", "optimize", "--minimize", "drag", "-n", 8, "--no-confirm", "--json"
     )
     before, after = found["control"]["outputs"]["drag"], found["best"][0]["outputs"]["drag"]
-    assert trimesh.load_mesh(tmp_path / "study/better.stl").is_watertight
+    exported = trimesh.load_mesh(tmp_path / "study/better.stl")
+    exported.merge_vertices()  # of its three solids
+    assert exported.is_watertight
     mesh = read_mesh(tmp_path / "study/foamcgmStudy/optimization/optimum/best/constant/polyMesh")
     body = mesh.points[mesh.polygons(*(p for p in mesh.patches if "ahmed" in p.name)).vertices]
     assert np.all(np.abs(body - (0.522, 0, 0.194)) < np.array([0.523, 0.1955, 0.145]) + 1e-9)
