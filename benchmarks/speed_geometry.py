@@ -10,6 +10,7 @@ import numpy as np
 from harness import compare, reference_of, scratch, seconds, shell, template
 from scipy.interpolate import RBFInterpolator
 from scipy.optimize import minimize
+from scipy.spatial import ConvexHull
 
 from foamcgm.foam import installation
 from foamcgm.foam.control import write_bare_system
@@ -18,10 +19,14 @@ from foamcgm.foam.surfaces import read_surface
 from foamcgm.geometry.ffd import embed
 from foamcgm.geometry.lattice import Box, Lattice
 from foamcgm.geometry.morph import Morph
+from foamcgm.geometry.polygons import Polygons
 from foamcgm.geometry.projection import Projector
 from foamcgm.geometry.restraints import Restraints
+from foamcgm.geometry.surface import Surface
 from foamcgm.geometry.volume import Volume
+from foamcgm.numerics.arrays import unit_vectors
 from foamcgm.numerics.sampling import space_filling
+from foamcgm.plugins import load
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.designs.sources import FfdSource
 
@@ -118,6 +123,33 @@ def inequalities():
             seconds(lambda p=projector, s=start: p.within_bounds(s)),
             {"SciPy's SLSQP (20 shapes, scaled up)": 50 * peer},
         )
+
+
+def ellipsoid(count, radii):
+    points = unit_vectors(np.random.default_rng(0).normal(size=(count, 3)))
+    triangles = ConvexHull(points).simplices
+    is_inward = np.linalg.det(points[triangles]) < 0
+    triangles[is_inward] = triangles[is_inward, ::-1]
+    return Surface(points * radii, Polygons.regular(triangles))
+
+
+def many_inequalities():
+    radii = np.array([1.0, 0.6, 0.4])
+    surface, spar = ellipsoid(5000, radii), Box(-radii * (0.4, 0.4, 2), radii * (0.8, 0.8, 4))
+    space = embed(surface, Lattice.uniform(Box.around(surface), (4, 4, 4), 0.15)).space
+    asked = {
+        "inside": {"box": Box(-1.05 * radii, 2.1 * radii)},
+        "outside": {"surface": ellipsoid(500, 0.85 * radii), "clearance": 0.02},
+        "thickness": {"direction": (0, 0, 1), "box": spar, "min": 0.69},
+        "curvature": {"radius": 0.12},
+    }
+    start = 2 * space_filling(1000, space.dimensions, 0) - 1
+    for kinds in (*([kind] for kind in asked), list(asked)):
+        held = {
+            kind: load("constraint", kind)(surface, space.basis, **asked[kind]) for kind in kinds
+        }
+        took = seconds(lambda h=held: Projector(space, h).within_bounds(start), 1)
+        print(f"1,000 shapes of 5,000 points and 192 variables, {', '.join(kinds)}: {took:.3g} s")
 
 
 def morphs():
@@ -218,4 +250,4 @@ def generating():
         )
 
 
-BENCHMARKS = [shapes, inequalities, generating, morphs, large_surface, gate]
+BENCHMARKS = [shapes, inequalities, many_inequalities, generating, morphs, large_surface, gate]

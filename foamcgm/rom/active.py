@@ -72,7 +72,7 @@ def subspace_of_runs(
         at = points[:MOST_SAMPLES]
         return active_subspace(gradients_of(lambda z: response.predict(encode(z))[:, 0], at))
 
-    kind, folds, runs = type(surrogate.regressor), folds_of(inputs.values), np.arange(len(solved))
+    kind, folds, runs = type(surrogate.regressor), folds_of(inputs), np.arange(len(solved))
     coefficients = pod(solved).coefficients[:, None]
     found, *others = (
         subspace(Response.fit(inputs.take(kept), coefficients[kept], kind))

@@ -54,7 +54,7 @@ def fit_field(inputs: Inputs, snapshots: Snapshots, methods: Methods, how: Field
             own = np.vecdot(missed if whole is None else missed @ whole, missed)
             own += squared_error(learnt.gaps, whole)
             both = {plain.score.method: own, TRANSPORT: MARGIN**2 * errors}
-            best = best_of(both, folds_of(inputs.values), learnt.judged)[0]
+            best = best_of(both, folds_of(inputs), learnt.judged)[0]
             wins = best == TRANSPORT and moved.score.error < plain.score.error
             chosen = moved if how.insists or wins else plain
             tried = plain.score.tried | {TRANSPORT: moved.score.error}

@@ -23,6 +23,7 @@ class Inputs:
     groups: Index  # (columns,), counted from 0
     typical: Mask | None = None  # the runs that were drawn over the whole space, if not all were
     raw: bool = False  # whether the values are yet to be centred and scaled
+    shapes: Index | None = None  # the number of each run's shape
 
     @classmethod
     def of(cls, values: Array) -> Self:
@@ -38,7 +39,8 @@ class Inputs:
 
     def take(self, runs: Index) -> Self:
         typical = None if self.typical is None else self.typical[runs]
-        return replace(self, values=self.values[runs], typical=typical)
+        shapes = None if self.shapes is None else self.shapes[runs]
+        return replace(self, values=self.values[runs], typical=typical, shapes=shapes)
 
     def standardised(self) -> tuple[Self, Array | None]:
         """And the centre and the unit (2, columns) that did it."""

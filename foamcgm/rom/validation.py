@@ -9,7 +9,7 @@ import numpy as np
 from foamcgm.numerics.arrays import Array, Index, Mask, mask_of
 from foamcgm.numerics.pod import gram_spectrum
 from foamcgm.rom.layout import population
-from foamcgm.rom.layout.repeats import Factor, designs_of, drawn_designs, factors_of
+from foamcgm.rom.layout.repeats import Factor, designs_of, drawn_designs, factors_of, kin_of
 from foamcgm.rom.layout.scatter import is_patterned
 from foamcgm.rom.regressor import MOST_FOLDS, Inputs, Regressor, traits_of
 from foamcgm.rom.response import Response
@@ -37,9 +37,9 @@ def most_folds(runs: int, kind: type[Regressor] | None = None) -> int:
     return min(most, FOLDS_OF_MANY) if runs > MANY_RUNS else most
 
 
-def folds_of(values: Array, kind: type[Regressor] | None = None) -> list[Index]:
+def folds_of(inputs: Inputs, kind: type[Regressor] | None = None) -> list[Index]:
     """Repeats of one design stay together, or each would predict the other. Neighbours part."""
-    fold = designs_of(values) % most_folds(len(values), kind)
+    fold = kin_of(inputs) % most_folds(len(inputs.values), kind)
     return [np.flatnonzero(fold == index) for index in range(fold.max() + 1)]
 
 
@@ -66,7 +66,7 @@ class CrossValidation:
         `lost` (runs,) is the mean squared length of what they lack of each run's snapshots.
         """
         self.inputs, self.coefficients, self.lost = inputs, coefficients, lost
-        self.folds = folds_of(inputs.values)
+        self.folds = folds_of(inputs)
         self._bases: dict[bytes, tuple[Array, Array]] = {}
 
     @cached_property
@@ -118,7 +118,7 @@ class CrossValidation:
         that each is still predicted from the same neighbours as if it alone were left out."""
         values, traits = self.inputs.values, traits_of(kind)
         if not (traits.interpolates_only and self.coefficients.shape[1] > 1):
-            return folds_of(values, kind)
+            return folds_of(self.inputs, kind)
         folds: list[tuple[set[int], set[int]]] = [(set(), set()) for _ in range(MOST_NETWORK_FOLDS)]
         designs = designs_of(values)
         for run in (run for run in np.lexsort(values.T).tolist() if self.enclosed[run]):

@@ -1,5 +1,7 @@
 """Grids, sweeps, clumps and repeats: a run left out has close kin that a new design lacks."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -15,6 +17,7 @@ from foamcgm.rom.networks.mnvae import Mnvae
 from foamcgm.rom.regressor import Inputs
 from foamcgm.rom.spline import Spline
 from foamcgm.rom.surrogate import fit_surrogate
+from foamcgm.rom.validation import folds_of
 from foamcgm.study.surrogates.surrogate_files import load_surrogate, save_surrogate
 
 LINE = np.linspace(0, 1, 60)
@@ -76,6 +79,13 @@ def test_shapes_at_several_speeds_are_judged_on_new_shapes(shapes):
     draws = [judged(drag, at_speeds(space_filling(shapes, 4, seed)))[1:] for seed in range(4)]
     ratios, held = np.transpose(draws)
     assert 1 / 2 < np.median(ratios) < 2 and ratios.min() > 1 / 4 and held.mean() > 0.8
+
+
+def test_a_few_shapes_at_several_speeds_are_left_out_whole():
+    x = np.vstack([space_filling(30, 5, 0), at_speeds(space_filling(4, 4, 1))])
+    shapes = np.append(np.arange(30), 30 + np.arange(16) // 4)
+    folds = folds_of(replace(Inputs.of(x), shapes=shapes))
+    assert len(folds) == 10 and sum(len(set(shapes[fold])) for fold in folds) == 34
 
 
 def crossed(*levels):

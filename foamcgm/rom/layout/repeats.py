@@ -38,6 +38,18 @@ def designs_of(values: Array) -> Index:
     return designs if designs.max() + 1 >= FEWEST_DESIGNS else _clusters(values, 0)[0]
 
 
+def kin_of(inputs: Inputs) -> Index:
+    """As designs_of, with one number for all the runs of a shape.
+
+    Unless there are so few shapes that they are a factor, whose levels are left out apart.
+    """
+    designs, shapes, drawn = designs_of(inputs.values), inputs.shapes, inputs.drawn
+    if shapes is None or len(set(shapes[drawn])) < FEW_LEVELS * len(set(designs[drawn])):
+        return designs
+    _, first, shape_of = np.unique(shapes, return_index=True, return_inverse=True)
+    return np.unique(designs[first][shape_of], return_inverse=True)[1]
+
+
 def drawn_designs(inputs: Inputs) -> Array:
     """The inputs of the typical runs, each design once."""
     drawn = inputs.values[inputs.drawn]

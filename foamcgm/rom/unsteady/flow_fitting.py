@@ -124,7 +124,7 @@ def _group(
     align: str,
 ) -> _Group:
     regime, idle = Regime(name, runs, None, {}), [NO_CLOCK] * len(runs)
-    if len(folds_of(inputs.values)) < FEWEST_DESIGNS:
+    if len(folds_of(inputs)) < FEWEST_DESIGNS:
         return _Group(regime, inputs, idle, idle)
     clocks = clocks_of(periodicities, inputs.values) if name == PERIODIC else None
     alignment = Alignment.of(times, clocks, align)

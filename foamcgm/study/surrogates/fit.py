@@ -58,7 +58,11 @@ def _fit_into(
     folder: Path, reference: Reference, data: TrainingData, options: FitOptions
 ) -> SurrogateManifest:
     domain, encoding, rows = _encode(reference, data, options)
-    inputs, progress = replace(encoding(rows), typical=data.typical), reference.workspace.progress
+    of_shapes = rows[:, : rows.shape[1] - len(domain.parameters)]
+    of_shapes = np.round(of_shapes / (np.abs(of_shapes).max(initial=0) or 1), 9)
+    shapes = np.unique(of_shapes, axis=0, return_inverse=True)[1].ravel()
+    inputs = replace(encoding(rows), typical=data.typical, shapes=shapes)
+    progress = reference.workspace.progress
     regions, every, flow = Regions(reference, data, domain.patches), np.arange(len(rows)), None
     fitter = QuantityFitter(data, inputs, regions, options)
     if fitter.in_time and data.fields:
