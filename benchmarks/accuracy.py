@@ -46,7 +46,7 @@ def ezyrb_error(study, name, field):
         ):
             try:
                 model = ReducedOrderModel(Database(x, y), POD(rank=rank), regressor).fit()
-            except (ValueError, np.linalg.LinAlgError):  # its RBF needs more runs than variables
+            except ValueError, np.linalg.LinAlgError:  # its RBF needs more runs than variables
                 continue
             errors.append(np.linalg.norm(model.predict(new) - truth))
     return min(errors) / np.linalg.norm(truth - y.mean(axis=0))

@@ -131,7 +131,7 @@ def run_own(tutorial, folder, environment):
         try:
             case = copy_cut(tutorial, folder)
             solver = control.Control.of(case).application
-        except (FoamcgmError, OSError):
+        except FoamcgmError, OSError:
             return FAILS
         mesh = "./Allrun.pre" if (case / "Allrun.pre").exists() else "blockMesh > log.blockMesh"
         plain = f"{mesh}; [ -d 0 ] || cp -r 0.orig 0; {solver} > log.{solver}"

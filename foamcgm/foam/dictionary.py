@@ -14,7 +14,7 @@ NUMBER = re.compile(r"(?<![\w.$])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w
 @dataclass(frozen=True)
 class Entry:
     key: str
-    value: "str | Dictionary"  # text has its macros expanded and its comments removed
+    value: str | Dictionary  # text has its macros expanded and its comments removed
     source: Path
     line: int
     span: tuple[int, int] | None = None  # of the value in the source; None if a macro copied it
@@ -35,13 +35,13 @@ class Entry:
         try:
             entries: Any = FoamFile.loads(f"value {self.value};")
             return entries["value"]
-        except (ValueError, RecursionError, OverflowError):
+        except ValueError, RecursionError, OverflowError:
             hint = " Write a decimal point, and no commas." if "," in self.value else ""
             raise self.error(f"cannot read '{self.key} {self.value[:60]}'.{hint}") from None
 
 
 class Dictionary(dict[str, Entry]):
-    def __init__(self, parent: "Dictionary | None" = None) -> None:
+    def __init__(self, parent: Dictionary | None = None) -> None:
         super().__init__()
         self.parent = parent
 
@@ -54,7 +54,7 @@ class Dictionary(dict[str, Entry]):
         else:
             self[entry.key] = entry
 
-    def copied_into(self, parent: "Dictionary") -> "Dictionary":
+    def copied_into(self, parent: Dictionary) -> Dictionary:
         copy = Dictionary(parent)
         for key, entry in self.items():
             value = entry.value if isinstance(entry.value, str) else entry.value.copied_into(copy)
@@ -67,7 +67,7 @@ class Dictionary(dict[str, Entry]):
             e.value.size() for e in self.values() if not isinstance(e.value, str)
         )
 
-    def section(self, key: str) -> "Dictionary | None":
+    def section(self, key: str) -> Dictionary | None:
         value = self[key].value if key in self else None
         return value if isinstance(value, Dictionary) else None
 

@@ -206,7 +206,7 @@ class _Scanner:
             nested += (mark["word"] in ("#if", "#ifeq")) - (mark["word"] == "#endif")
         raise self._error("this #if has no #endif.")
 
-    def _included(self, mark: re.Match[str], scope: Dictionary, depth: int) -> "_Scanner | None":
+    def _included(self, mark: re.Match[str], scope: Dictionary, depth: int) -> _Scanner | None:
         if depth >= MOST_DEPTH:
             raise self._error(f"includes and braces nest more than {MOST_DEPTH} deep.")
         reading, name = self.reading, self._expand(mark["name"], scope)

@@ -36,7 +36,7 @@ class DataFile:
     def lists(self) -> ListReader:
         return ListReader(self.body, 0, ListFormat.of(self.header))
 
-    def blocks(self, count: int) -> list["DataFile"]:
+    def blocks(self, count: int) -> list[DataFile]:
         """The processors' parts of a collated file. Only the first need have a header."""
         with blaming(shown(self.path)):
             reader = ListReader(self.body, 0, ListFormat(binary=True))

@@ -116,7 +116,7 @@ class Crossings:
         return (self._rows[part] @ functions)[:, :, None] * self._towards[part, None]
 
     @cached_property
-    def _with_all_walls(self) -> "Crossings":
+    def _with_all_walls(self) -> Crossings:
         return Crossings(self._walls, self._moving, self._others, np.inf)
 
     @cached_property

@@ -39,7 +39,7 @@ class Projector:
         self._normals = right[binding]
         self._offsets = -(residual @ left[:, binding]) / strength[binding]
 
-    def without(self, names: Collection[str]) -> "Projector":
+    def without(self, names: Collection[str]) -> Projector:
         return Projector(self.space, {n: c for n, c in self.constraints.items() if n not in names})
 
     @property

@@ -39,14 +39,12 @@ class ShapeBasis:
         weights = np.sqrt(areas[self.moving] / areas.sum())
         return np.linalg.qr(weights[:, None] * self.functions).R
 
-    def same_as(self, other: "ShapeBasis") -> bool:
+    def same_as(self, other: ShapeBasis) -> bool:
         return np.array_equal(self.moving, other.moving) and np.array_equal(
             self.functions, other.functions
         )
 
-    def express(
-        self, other: "ShapeBasis", coefficients: Array, areas: Array
-    ) -> tuple[Array, Array]:
+    def express(self, other: ShapeBasis, coefficients: Array, areas: Array) -> tuple[Array, Array]:
         """Shapes of another basis in this one, by least squares over the area of each point.
 
         Returns their coefficients, and the root mean square of what this basis cannot hold.

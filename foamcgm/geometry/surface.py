@@ -87,7 +87,7 @@ class Surface:
         squared, found, _ = igl.point_mesh_squared_distance(np.array(places), corners, triangles)
         return np.sqrt(squared), found
 
-    def welded(self) -> "Surface":
+    def welded(self) -> Surface:
         """With one point for all that lie in one place, as where two named solids meet."""
         points, merged = np.unique(self.points + 0.0, axis=0, return_inverse=True)
         return Surface(points, Polygons(self.faces.offsets, merged.ravel()[self.faces.vertices]))

@@ -28,7 +28,7 @@ def blocks(length: int, width: int) -> list[slice]:
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
 
-def share_out(work: Callable[[list[slice]], T], length: int, width: int) -> list[T]:
+def share_out[T](work: Callable[[list[slice]], T], length: int, width: int) -> list[T]:
     """Give each core a run of blocks to work through; return what each call returned."""
     parts = blocks(length, width)
     workers = min(cores(), len(parts) // 4)

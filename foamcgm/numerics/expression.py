@@ -57,7 +57,7 @@ class Expression:
             raise FoamcgmError(f"an expression has at most {MOST_CHARACTERS} characters.")
         try:
             return cls(text, _checked(ast.parse(text.replace("^", "**"), mode="eval").body))
-        except (SyntaxError, ValueError, RecursionError, OverflowError):
+        except SyntaxError, ValueError, RecursionError, OverflowError:
             raise FoamcgmError(
                 f"cannot read '{text[:80]}'. An expression has names, numbers with a decimal "
                 f"point, + - * / **, parentheses, and {', '.join(FUNCTIONS)}."
@@ -67,7 +67,7 @@ class Expression:
     def ratio(cls, over: str, under: str) -> Self:
         return cls(f"{over}/{under}", ast.BinOp(ast.Name(over), ast.Div(), ast.Name(under)))
 
-    def minus(self, other: "Expression") -> Self:
+    def minus(self, other: Expression) -> Self:
         tree = ast.BinOp(self.tree, ast.Sub(), other.tree)
         return type(self)(ast.unparse(tree), tree)
 

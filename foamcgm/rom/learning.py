@@ -51,7 +51,7 @@ class Solutions:
     whole: Array | None = None  # the same for the whole domain, if that is not the basis's own
 
     @classmethod
-    def of(cls, coefficients: Array) -> "Solutions":
+    def of(cls, coefficients: Array) -> Solutions:
         return cls(coefficients, np.zeros(len(coefficients)))
 
 

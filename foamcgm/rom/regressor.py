@@ -77,7 +77,7 @@ class Traits:
     # Leaving a run out doubles the gap, so between the runs the error is far smaller than any
     # that validation sees. Truncation may be this share of the least of those.
     truncation: float = 0.1
-    stand_in: Callable[[], type["Regressor"]] | None = None  # a quicker one, for comparing methods
+    stand_in: Callable[[], type[Regressor]] | None = None  # a quicker one, for comparing methods
 
     def __post_init__(self) -> None:
         if not callable(self.auto):
@@ -124,7 +124,7 @@ def naming(method: str) -> Iterator[None]:
     """Says which regressor failed: `auto` may have taken a plug-in that nobody named."""
     try:
         yield
-    except (FoamcgmError, MemoryError):
+    except FoamcgmError, MemoryError:
         raise
     except Exception as error:
         raise FoamcgmError(

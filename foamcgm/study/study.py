@@ -57,16 +57,16 @@ Given = TypeVar("Given", bound=Options)
 Returned = TypeVar("Returned")
 
 
-def takes(
+def takes[**P, Given: Options](
     kind: Callable[P, Given],
-) -> Callable[[Callable[["Study", Given], Returned]], Callable[Concatenate["Study", P], Returned]]:
+) -> Callable[[Callable[[Study, Given], Returned]], Callable[Concatenate[Study, P], Returned]]:
     """Gives a method the arguments of a class of options, and hands it those options whole."""
 
     def decorate(
-        method: Callable[["Study", Given], Returned],
-    ) -> Callable[Concatenate["Study", P], Returned]:
+        method: Callable[[Study, Given], Returned],
+    ) -> Callable[Concatenate[Study, P], Returned]:
         @functools.wraps(method)
-        def called(study: "Study", /, *arguments: P.args, **keywords: P.kwargs) -> Returned:
+        def called(study: Study, /, *arguments: P.args, **keywords: P.kwargs) -> Returned:
             return method(study, kind(*arguments, **keywords))
 
         own = inspect.signature(method)
@@ -153,7 +153,7 @@ class Study:
 
         return train(self._anywhere(options.surfaces), options)
 
-    def generator(self, name: str | None = None) -> "ShapeGenerator[Body]":
+    def generator(self, name: str | None = None) -> ShapeGenerator[Body]:
         """A trained generator, to encode, decode and interpolate with: by default, the latest."""
         from foamcgm.study.designs.generator import load_generator
 
@@ -246,19 +246,19 @@ class Study:
         return report(self._anywhere(), options)
 
     @takes(ExploreOptions)
-    def explore(self, options: ExploreOptions) -> "Server":
+    def explore(self, options: ExploreOptions) -> Server:
         """Serve the live view on this machine, until the result is closed."""
         from foamcgm.study.views.explore import explore
 
         return explore(self._workspace(), options)
 
-    def model(self, name: str | None = None, *, use_stale: bool = False) -> "Model":
+    def model(self, name: str | None = None, *, use_stale: bool = False) -> Model:
         """A fitted surrogate, to predict with in memory: by default, the one fitted last."""
         from foamcgm.study.surrogates.model import open_model
 
         return open_model(self._workspace(), name, use_stale)
 
-    def designs(self, name: str) -> "DesignSet":
+    def designs(self, name: str) -> DesignSet:
         """A stored set."""
         from foamcgm.study.designs.sets import DesignSet
 

@@ -57,7 +57,7 @@ class Workspace:
         return parse_in(Reading(self.case, environment={}), text, path)
 
     @cached_property
-    def settings(self) -> "Settings":
+    def settings(self) -> Settings:
         from foamcgm.study.settings.settings import (
             Settings,  # needs NumPy, which `status` does without
         )

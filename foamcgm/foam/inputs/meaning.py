@@ -84,7 +84,7 @@ def _of_data(path: Path, stamp: tuple[int, ...]) -> str:
             digest.update(start[header.end() :] if header else start)
             while piece := stream.read(1 << 24):
                 digest.update(piece)
-    except (EOFError, gzip.BadGzipFile, zlib.error):
+    except EOFError, gzip.BadGzipFile, zlib.error:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 

@@ -20,7 +20,7 @@ class Call:
     words: list[str]  # as it runs in serial
     folder: str  # relative to the case
     foam: bool  # one of OpenFOAM's own programs, or one built on it
-    parent: "Call | None" = None
+    parent: Call | None = None
     piped: bool = False  # its input comes from another program, or from the script's text
     asked: bool = False  # its output goes to another program, or into a variable
     stdin: str | None = None
@@ -97,7 +97,7 @@ def is_foam_program(path: Path) -> bool:
     try:
         with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as data:
             return data[:2] != b"#!" and data.find(b"libOpenFOAM.", 0, 1 << 22) >= 0
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 

@@ -25,7 +25,7 @@ class Processes:
         self._lock = threading.Lock()
         self._stopped = False
 
-    def with_variables(self, variables: Mapping[str, str]) -> "Processes":
+    def with_variables(self, variables: Mapping[str, str]) -> Processes:
         return Processes({**self.environment, **variables})
 
     def run(self, command: str, case: Path, log: Path, seconds: float | None = None) -> int | None:

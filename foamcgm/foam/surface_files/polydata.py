@@ -40,7 +40,7 @@ def read_legacy(data: bytes) -> Surface:
                 heads.append(heads[-1] + lists[heads[-1]] + 1)
             offsets, vertices = heads - np.arange(len(heads)), np.delete(lists, heads[:-1])
         whole = offsets[0] == 0 and offsets[-1] == len(vertices) and np.diff(offsets).min() >= 3
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         whole = False
     if not whole:
         raise FoamcgmError("its points or polygons are cut short, or are not all numbers.")

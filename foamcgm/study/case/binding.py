@@ -44,7 +44,7 @@ def bind_constraints(
     return constraints
 
 
-def made(
+def made[T](
     make: Callable[..., T],
     wanted: ConstraintSettings,
     surface: Surface,
@@ -105,7 +105,7 @@ def _between(
             np.broadcast_to(np.asarray(bounds.get(key, end), dtype=float), count)
             for key, end in zip(BOUNDS, (-np.inf, np.inf), strict=True)
         )
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         several = f", or {count} in parentheses" if count > 1 else ""
         raise FoamcgmError(f"`min` and `max` take one number{several}.") from None
     check_range(low, high)

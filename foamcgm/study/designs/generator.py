@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Generic, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,7 +34,7 @@ B = TypeVar("B", bound=Body, covariant=True)
 ShapeLike = ArrayLike | os.PathLike[str]
 
 
-class ShapeGenerator(Generic[B]):
+class ShapeGenerator[B: Body]:
     """Codes are (..., latent), and shapes the points (..., points, 3) of `shapes.surface`."""
 
     count: int | None = None

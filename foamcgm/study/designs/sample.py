@@ -101,7 +101,7 @@ def sample(workspace: Workspace, options: SampleOptions) -> Sampled:
 
 
 def _source(
-    workspace: Workspace, origin: str, examples: "Examples | None"
+    workspace: Workspace, origin: str, examples: Examples | None
 ) -> tuple[Source | None, Body | None, list[str]]:
     """With what it shapes, and what the user should know of it."""
     if examples:

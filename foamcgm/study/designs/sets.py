@@ -43,7 +43,7 @@ class Designs:
         return {name: float(column[number]) for name, column in self.parameters.items()}
 
     @classmethod
-    def joined(cls, parts: Sequence["Designs"]) -> Self:
+    def joined(cls, parts: Sequence[Designs]) -> Self:
         """Of one source."""
 
         def columns(tables: Sequence[dict[str, Array]]) -> dict[str, Array]:

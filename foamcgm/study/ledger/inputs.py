@@ -33,7 +33,7 @@ class Reads:
     names: frozenset[str] = field(default_factory=frozenset)
 
     @classmethod
-    def of(cls, inputs: Fingerprint) -> "Reads":
+    def of(cls, inputs: Fingerprint) -> Reads:
         keys = (key for key in inputs if FROM not in key and not key.startswith(SETTING))
         return cls(frozenset({*keys, *shlex.split(inputs.get(ABSENT, ""))} - {ABSENT}))
 

@@ -30,7 +30,7 @@ class Scheduler:
         self.name, self.folder = name, folder
         self._executor: Any = psij.JobExecutor.get_instance(name, config=config)
 
-    def submit(self, script: Path, title: str, settings: "ClusterSettings", ranks: int) -> str:
+    def submit(self, script: Path, title: str, settings: ClusterSettings, ranks: int) -> str:
         """Returns the scheduler's id of the job. Its output goes beside the script, as .log."""
         import psij
 
@@ -70,6 +70,6 @@ class Scheduler:
                 states = self._executor.parse_status_output(answer.returncode, answer.stdout)
             except AssertionError:  # a state or reason that psij does not know, of any job
                 return set(ids) & set(self._executor.list())
-        except (OSError, RuntimeError, subprocess.CalledProcessError):
+        except OSError, RuntimeError, subprocess.CalledProcessError:
             return None
         return {id_ for id_ in ids if id_ in states and not states[id_].final}

@@ -28,7 +28,7 @@ SAMPLE_AGAIN = "Remove its folder, and repeat the command that made the set; its
 DAMAGE = (ValueError, KeyError, TypeError, AttributeError, msgspec.ValidationError, FoamcgmError)
 
 
-def read_manifest(path: Path | str, kind: type[T], advice: str = REMOVE_FOLDER) -> T:
+def read_manifest[T](path: Path | str, kind: type[T], advice: str = REMOVE_FOLDER) -> T:
     """`advice` ends the message if the file is damaged."""
     return _read(path, lambda _: kind, advice)
 
@@ -49,7 +49,7 @@ def as_stored(record: object) -> Stored:
     return msgspec.to_builtins(record, enc_hook=lambda numpy_scalar: numpy_scalar.item())
 
 
-def _read(path: Path | str, kind_of: Callable[[Stored], type[T]], advice: str) -> T:
+def _read[T](path: Path | str, kind_of: Callable[[Stored], type[T]], advice: str) -> T:
     try:
         with open(path, "rb") as stream:  # noqa: PTH123 (`status` passes 10,000 plain strings)
             stored = json.load(stream)

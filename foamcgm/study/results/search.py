@@ -72,10 +72,10 @@ class Confirmed:
         return self.parameters | self.outputs
 
     @property
-    def by_condition(self) -> dict[str, "Confirmed"]:
+    def by_condition(self) -> dict[str, Confirmed]:
         return {condition: self.at(condition) for condition in self.runs or [""]}
 
-    def at(self, condition: str) -> "Confirmed":
+    def at(self, condition: str) -> Confirmed:
         """Its run there, with plain names."""
 
         def own(values: dict[str, float]) -> dict[str, float]:

@@ -38,7 +38,7 @@ class Section:
             raise self.entry.error(f"'{self.entry.key}' needs the key '{key}'.")
         return self.entries[key]
 
-    def section(self, key: str, keys: Sequence[str] | None) -> "Section":
+    def section(self, key: str, keys: Sequence[str] | None) -> Section:
         """An empty one if the key is missing."""
         missing = replace(self.entry, key=key, value=Dictionary())
         return Section(self.entries.get(key, missing), keys)

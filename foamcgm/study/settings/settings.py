@@ -117,6 +117,6 @@ def _probes(top: Section) -> tuple[tuple[float, ...], ...]:
         return ()
     try:
         points = tuple((float(x), float(y), float(z)) for x, y, z in top.value("probes"))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise top.wrong("probes", "a list of points, such as ((1 0 0) (2 0 0))") from None
     return points

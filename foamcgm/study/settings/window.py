@@ -53,7 +53,7 @@ def times_of(given: str | Sequence[float]) -> Array:
     try:
         parts = map(_range, given.split(",")) if isinstance(given, str) else [np.ravel(given)]
         times = np.concatenate(list(parts), dtype=float)
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         times = np.empty(0)
     if not 0 < len(times) <= MOST_TIMES or not np.isfinite(times).all():
         raise FoamcgmError(

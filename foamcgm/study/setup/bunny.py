@@ -48,7 +48,7 @@ def obtain() -> Path:
             subprocess.run([*apt, "download", PACKAGE], cwd=folder, capture_output=True, check=True)
             unpack = ["dpkg-deb", "--fsys-tarfile", *map(str, Path(folder).glob("*.deb"))]
             archive = subprocess.run(unpack, capture_output=True, check=True).stdout
-        except (FileNotFoundError, subprocess.CalledProcessError):
+        except FileNotFoundError, subprocess.CalledProcessError:
             raise FoamcgmError(
                 f"could not download Debian's {PACKAGE}, which has the bunny. Install that "
                 "package, or pass a watertight bunny of your own with --surface FILE."

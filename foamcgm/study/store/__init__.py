@@ -96,7 +96,7 @@ def remove_leftovers(path: Path) -> None:
         remove(partial)
 
 
-def lock(study: Path, *names: str) -> "BaseFileLock":
+def lock(study: Path, *names: str) -> BaseFileLock:
     """Released by the system however the process ends."""
     from filelock import FileLock  # slow to import
 

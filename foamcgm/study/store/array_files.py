@@ -45,7 +45,7 @@ def new_mapped(path: Path, shape: tuple[int, ...], precision: type[np.floating[A
 def _readable(path: Path) -> Iterator[None]:
     try:
         yield
-    except (ValueError, EOFError, SafetensorError):
+    except ValueError, EOFError, SafetensorError:
         raise FoamcgmError(
             f"{shown(path)} is damaged. Remove its folder, and repeat the command that made it."
         ) from None

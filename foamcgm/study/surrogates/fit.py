@@ -116,7 +116,9 @@ def _two_valued(data: TrainingData) -> list[str]:
     return [name for name, own in values.items() if len(own) == 2]
 
 
-def _worst(regimes: Sequence[dict[str, Record]]) -> dict[str, Record]:
+def _worst[Record: (FieldRecord, OutputRecord)](
+    regimes: Sequence[dict[str, Record]],
+) -> dict[str, Record]:
     """Of each quantity, the record of the regime that knows it least."""
     return {
         name: max((own[name] for own in regimes), key=lambda record: record.score.error)
