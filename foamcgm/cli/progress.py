@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
+lazy from rich import progress
+lazy from rich.console import Console
+
 from foamcgm.study.workspace import Progress
 
 QUIET_SECONDS = 5  # between log lines that have nothing else to say
@@ -68,9 +71,6 @@ class Bars:
 
 
 def _start_display() -> Any:
-    from rich import progress
-    from rich.console import Console
-
     display = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+lazy from foamlib import FoamFile
+
 from foamcgm.errors import FoamcgmError, shown
 
 NUMBER = re.compile(r"(?<![\w.$])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w.])")
@@ -28,8 +30,6 @@ class Entry:
 
     def decode(self) -> Any:
         """The value as foamlib reads it: a number, word, switch, list, array or tuple of them."""
-        from foamlib import FoamFile  # slow to import, and `status` decodes nothing
-
         if not isinstance(self.value, str):
             raise self.error(f"'{self.key}' takes a value and a semicolon, not {{ ... }}.")
         try:

@@ -8,8 +8,11 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+lazy import asyncio
 
 from platformdirs import user_cache_path
+lazy import rattler
+lazy from filelock import FileLock
 
 from foamcgm.errors import FoamcgmError
 
@@ -134,10 +137,6 @@ def etc_file(name: str) -> tuple[Path, bool] | None:
 
 def install() -> Installation:
     """Install conda-forge's build. An interrupted installation is completed by the next call."""
-    import asyncio
-
-    from filelock import FileLock
-
     prefix = managed_prefix()
     if any(character.isspace() for character in str(prefix)):
         raise FoamcgmError(
@@ -157,8 +156,6 @@ def install() -> Installation:
 
 
 async def _download(prefix: Path) -> None:
-    import rattler
-
     try:
         machine = rattler.VirtualPackage.detect()
         records = await rattler.solve(["conda-forge"], [PACKAGE], virtual_packages=machine)

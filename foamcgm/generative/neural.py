@@ -9,6 +9,7 @@ from scipy.linalg import solve_triangular
 from foamcgm.generative.generator import Arrays, Layers, Lesson
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.mixture import Mixture
+lazy from foamcgm.generative.loop import fit
 
 CALIBRATION_SAMPLES = 20_000
 LARGEST_GAIN = 300.0  # of one weak mode
@@ -27,10 +28,6 @@ class Neural:
 
     @classmethod
     def train(cls, lesson: Lesson) -> tuple[Self, Arrays]:
-        from foamcgm.generative.loop import (
-            fit,  # torch is slow to import, and only training needs it
-        )
-
         layers, shortcut, codes, history = fit(cls.kind, lesson)
         if lesson.paper:
             return cls(layers, shortcut, False, Mixture.standard(lesson.latent)), history

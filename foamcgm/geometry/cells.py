@@ -84,6 +84,6 @@ def cell_geometry(cells: Cells, points: Array) -> CellGeometry:
     from_neighbour = face_centres[:, :inner] - apex.take(cells.neighbour, axis=1)
     owned, neighbouring = dot(areas, from_owner), -dot(areas[:, :inner], from_neighbour)
     tripled = cells.total(owned, neighbouring)
-    moments = map(cells.total, owned * from_owner, neighbouring * from_neighbour)
+    moments = map(cells.total, owned * from_owner, neighbouring * from_neighbour, strict=True)
     centres = apex + 0.75 * np.array(list(moments)) / np.where(tripled == 0, 1, tripled)
     return CellGeometry(face_centres, areas, centres, tripled / 3)

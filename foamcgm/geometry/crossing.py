@@ -142,7 +142,8 @@ class Crossings:
         one = sparse.eye_array(len(corners), format="csr")
         # Along the surface, and between its distant parts.
         edges = np.sort(np.stack([moving, np.roll(moving, 1, axis=1)], axis=2).reshape(-1, 2))
-        starts, ends = np.divmod(np.unique(edges @ [len(corners), 1]), len(corners))
+        codes: Index = np.unique(edges @ [len(corners), 1])
+        starts, ends = codes // len(corners), codes % len(corners)
         inner = np.flatnonzero(self._moves)
         spread = inner[farthest_points(corners[inner], SPREAD_POINTS, 0)[0]]
         first, second = spread[np.array(np.triu_indices(len(spread), 1))]

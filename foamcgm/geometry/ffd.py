@@ -54,7 +54,7 @@ def embed(surface: Surface, lattice: Lattice) -> Ffd:
     _pin_cuts(reach, local, inside, near.edges())
     mirrored = _mirrored_axes(surface, box)
     for axis in mirrored:
-        reach = np.minimum(reach, np.flip(reach, axis))
+        reach = np.minimum(reach, np.flip(reach, axis), dtype=np.float64)
         if reach.shape[axis] % 2:
             np.moveaxis(reach, axis, 0)[reach.shape[axis] // 2, ..., axis] = 0
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Array = NDArray[np.floating[Any]]
 Index = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+Real = float | np.floating[Any]
 
 
 def offsets_of(sizes: Index) -> Index:

@@ -4,11 +4,8 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
-
-T = TypeVar("T")
 
 BLOCK_VALUES = 1 << 17  # one megabyte of float64
 

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from scipy.special import chdtri, logsumexp, ndtri
+lazy from scipy.cluster.vq import kmeans, vq
 
 from foamcgm.numerics.arrays import Array, Index
 
@@ -86,6 +87,4 @@ class Mixture:
 
 
 def _clusters(points: Array, count: int, rng: np.random.Generator) -> Index:
-    from scipy.cluster.vq import kmeans, vq  # slow to import, and drawing does without it
-
     return vq(points, kmeans(points, count, iter=5, rng=rng)[0])[0]

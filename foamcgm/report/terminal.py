@@ -16,7 +16,7 @@ def _lines(table: Table) -> list[str]:
     rows = table.rows[table.on_terminal]
     cells = [list(map(cell_text, row)) for row in (table.header, *rows) if row]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    lines = ["  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]
     if more := len(table.rows) - len(rows):
         lines.append(f"  and {more} more; --json lists all.")
     return lines

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.optimize import minimize_scalar
 
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.pod import gram_spectrum
@@ -61,8 +62,6 @@ def find_period(times: Array, signal: Array) -> float | None:
 
     None if the signal is constant, or if that period does not fit about twice into the times.
     """
-    from scipy.optimize import minimize_scalar  # slow to import
-
     stride = math.ceil(len(times) / MOST_SAMPLES)
     times, signal = times[::stride], _principal(signal[::stride])
     if len(times) < FEWEST_SAMPLES or not signal.size:

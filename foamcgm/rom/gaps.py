@@ -78,7 +78,7 @@ def _gap(validation: CrossValidation, factor: Factor, kind: type[Regressor], che
     tried, runs = np.concatenate(groups), np.concatenate(folds)
     # What is missed even within a level, such as noise, is counted already.
     within = check.errors[np.bincount(factor.level_of)[factor.level_of] > 1]
-    excess = without.errors - np.nansum(within) / max(np.isfinite(within).sum(), 1)
+    excess = without.errors - np.nansum(within) / max(int(np.isfinite(within).sum()), 1)
     missed = np.array([excess[factor.level_of == level].mean() for level in tried])
     far = np.concatenate(
         [remoteness(levels, levels[group], ~mask_of(group, len(levels))) for group in groups]

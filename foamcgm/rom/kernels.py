@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import cho_solve, solve_triangular
 
 from foamcgm.numerics.arrays import Array, Index
 from foamcgm.rom.kernel.covariance import TARGET_BEND, Kernel, lone_columns
@@ -111,10 +111,10 @@ class KernelRegressor:
                 part = bent_targets((part - middle) / size, extras[TARGET_BEND])[0]
                 bending, part = np.array([middle, size, part.mean()]), part - part.mean()
             factor = cholesky(kernel.matrix(values, settings, extras)[0])
-            shares = lapack.dpotrs(factor, np.ones(runs), lower=True)[0]
+            shares = cho_solve((factor, True), np.ones(runs), check_finite=False)
             offsets.append(shares @ part / shares.sum())
             part = part - offsets[-1]
-            weights = lapack.dpotrs(factor, part, lower=True)[0]
+            weights = cho_solve((factor, True), part, check_finite=False)
             bands.append((settings, extras, factor, weights, np.vdot(weights, part) / runs))
         every_settings, every_extras, roots, every_weights, scales = zip(*bands, strict=True)
         return cls(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from foamcgm.errors import FoamcgmError
-from foamcgm.numerics.arrays import Array, Mask
+from foamcgm.numerics.arrays import Array, Mask, Real
 from foamcgm.rom.gaps import Gap, gaps_of, squared_error
 from foamcgm.rom.kernels import Gpr
 from foamcgm.rom.regressor import (
@@ -207,7 +207,7 @@ def _scored(
     def within(metric: Array | None) -> tuple[float, float]:
         """The mean squared error and spread."""
         error, size = mean_square(missed, metric), mean_square(spread, metric)
-        outside = lost * _over(size, squares(spread).mean())
+        outside = float(lost) * _over(size, squares(spread).mean())
         return factor * (error + outside) + squared_error(gaps, metric), size + outside
 
     squared, variance = within(solutions.whole)
@@ -252,5 +252,5 @@ def _rank(solutions: Solutions, fitted: Array, score: Score, share: float) -> in
     return rank
 
 
-def _over(first: float, second: float) -> float:
+def _over(first: Real, second: Real) -> float:
     return float(first / second) if second > 0 else 1.0

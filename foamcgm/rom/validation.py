@@ -109,7 +109,7 @@ class CrossValidation:
             blends[held] = np.tensordot(
                 weights.predict(self.inputs.values[held]), self.coefficients, 1
             )
-        least = self._left_out(blends, self.lost, None).errors.min()
+        least = float(self._left_out(blends, self.lost, None).errors.min())
         rank = rank_within(self.coefficients, traits_of(kind).truncation ** 2 * least)
         return min(rank, MOST_RANK)
 

@@ -11,6 +11,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+lazy from filelock import Timeout
+
 from foamcgm.errors import RunFailure, listed
 from foamcgm.foam import verdict
 from foamcgm.foam.steps.commands import Step, write_allrun
@@ -146,8 +148,6 @@ class Campaign:
 
     def execute(self, number: int, wait: bool = True) -> Run | None:
         """None if another command is at this design and `wait` is false."""
-        from filelock import Timeout
-
         guard = store.lock(
             self.workspace.folder, "runs", self.design_set.name, store.design_id(number)
         )

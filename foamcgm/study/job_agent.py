@@ -12,6 +12,13 @@ from foamcgm.study.ledger.scheduler import Scheduler
 from foamcgm.study.manifests import read_manifest, write_manifest
 from foamcgm.study.manifests.runs import Job
 from foamcgm.study.workspace import Workspace
+lazy from foamcgm.study.campaign import Campaign
+lazy from foamcgm.study.case.frozen import Frozen
+lazy from foamcgm.study.case.reference import Reference
+lazy from foamcgm.study.designs.sets import DesignSet, write_outputs
+lazy from foamcgm.study.runners.run import starts_of
+lazy from foamcgm.study.runs.freezing import ensure_frozen
+lazy from foamcgm.study.runs.second_mesh_cases import on_its_mesh
 
 
 def submit(workspace: Workspace, name: str) -> None:
@@ -32,14 +39,6 @@ def submit(workspace: Workspace, name: str) -> None:
 
 
 def work(workspace: Workspace, name: str, key: str) -> None:
-    from foamcgm.study.campaign import Campaign
-    from foamcgm.study.case.frozen import Frozen
-    from foamcgm.study.case.reference import Reference
-    from foamcgm.study.designs.sets import DesignSet, write_outputs
-    from foamcgm.study.runners.run import starts_of
-    from foamcgm.study.runs.freezing import ensure_frozen
-    from foamcgm.study.runs.second_mesh_cases import on_its_mesh
-
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     job = read_manifest(job_folder(workspace, name) / f"{key}.json", Job)
     frozen = Frozen.load(workspace, job.frozen) if job.frozen else ensure_frozen(workspace)

@@ -1,13 +1,14 @@
 """The Python interface: one method for each command.
 
-Each method imports what it needs, so that `status` and `--help` start at once.
+Their imports are lazy, so that `status` and `--help` start at once.
 """
 
 import functools
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate
 
 from foamcgm.foam import installation
 from foamcgm.study import store
@@ -44,20 +45,34 @@ from foamcgm.study.results.surrogates import Fitted, Predicted, Sensitivities
 from foamcgm.study.results.views import Reported
 from foamcgm.study.store.allowance import within_memory
 from foamcgm.study.workspace import Caseless, Progress, Workspace, is_case
+lazy from foamcgm.report.live import Server
+lazy from foamcgm.study.case.bodies import Body
+lazy from foamcgm.study.confirmation.confirm import confirm, optimize_and_confirm
+lazy from foamcgm.study.designs.generator import ShapeGenerator, load_generator
+lazy from foamcgm.study.designs.sample import sample
+lazy from foamcgm.study.designs.sets import DesignSet
+lazy from foamcgm.study.designs.train import train
+lazy from foamcgm.study.ledger.clean import clean
+lazy from foamcgm.study.ledger.status import status
+lazy from foamcgm.study.runners.run import detach, run
+lazy from foamcgm.study.runs.catching_up import catch_up, restore_runs
+lazy from foamcgm.study.runs.compare import compare
+lazy from foamcgm.study.runs.import_runs import import_runs
+lazy from foamcgm.study.runs.morph import morph
+lazy from foamcgm.study.search.export import export
+lazy from foamcgm.study.search.refine import refine
+lazy from foamcgm.study.setup.check import check
+lazy from foamcgm.study.setup.init import init
+lazy from foamcgm.study.setup.templates import create
+lazy from foamcgm.study.surrogates.fit import fit
+lazy from foamcgm.study.surrogates.model import Model, open_model
+lazy from foamcgm.study.surrogates.predict import predict
+lazy from foamcgm.study.surrogates.sensitivity import sensitivity
+lazy from foamcgm.study.views.explore import explore
+lazy from foamcgm.study.views.report import report
 
-if TYPE_CHECKING:
-    from foamcgm.report.live import Server
-    from foamcgm.study.case.bodies import Body
-    from foamcgm.study.designs.generator import ShapeGenerator
-    from foamcgm.study.designs.sets import DesignSet
-    from foamcgm.study.surrogates.model import Model
 
-P = ParamSpec("P")
-Given = TypeVar("Given", bound=Options)
-Returned = TypeVar("Returned")
-
-
-def takes[**P, Given: Options](
+def takes[**P, Given: Options, Returned](
     kind: Callable[P, Given],
 ) -> Callable[[Callable[[Study, Given], Returned]], Callable[Concatenate[Study, P], Returned]]:
     """Gives a method the arguments of a class of options, and hands it those options whole."""
@@ -69,7 +84,7 @@ def takes[**P, Given: Options](
         def called(study: Study, /, *arguments: P.args, **keywords: P.kwargs) -> Returned:
             return method(study, kind(*arguments, **keywords))
 
-        own = inspect.signature(method)
+        own = inspect.signature(method, annotation_format=Format.STRING)  # imports nothing
         shown_parameters = own.parameters["self"], *inspect.signature(kind).parameters.values()
         # For help() and the CLI.
         vars(called)["__signature__"] = own.replace(parameters=shown_parameters)
@@ -92,15 +107,11 @@ class Study:
         """With the runs that an undone edit has made current again."""
         workspace = Workspace(self.case, self._progress)
         if (workspace.folder / "earlier").is_dir():
-            from foamcgm.study.runs.catching_up import restore_runs
-
             restore_runs(workspace)
         return workspace
 
     def _caught_up(self) -> Workspace:
         """For a command that judges runs: with the case's scripts watched again, if need be."""
-        from foamcgm.study.runs.catching_up import catch_up
-
         workspace = self._workspace()
         catch_up(workspace)
         return workspace
@@ -124,24 +135,16 @@ class Study:
     def init(self, options: InitOptions) -> Initialised:
         """Write settings for the case that is here, or create a case from a template."""
         if options.template is None:
-            from foamcgm.study.setup.init import init
-
             return init(self._workspace(), options)
-        from foamcgm.study.setup.templates import create
-
         return create(self.case, options)
 
     def check(self) -> Checked:
         """Try the largest morphs on the mesh, and prove that runs solve the case as it is."""
-        from foamcgm.study.setup.check import check
-
         return check(self._caught_up())
 
     @takes(SampleOptions)
     def sample(self, options: SampleOptions) -> Sampled:
         """Make a set of designs. `origin` is ffd, none, or the name of a trained generator."""
-        from foamcgm.study.designs.sample import sample
-
         needs_case = options.origin in (FFD, NO_SHAPE) and not options.surfaces
         workspace = self._workspace() if needs_case else self._anywhere(options.surfaces)
         return sample(workspace, options)
@@ -149,130 +152,92 @@ class Study:
     @takes(TrainOptions)
     def train(self, options: TrainOptions) -> Trained:
         """Train a generator of shapes on some sets, or on a folder of surfaces."""
-        from foamcgm.study.designs.train import train
-
         return train(self._anywhere(options.surfaces), options)
 
     def generator(self, name: str | None = None) -> ShapeGenerator[Body]:
         """A trained generator, to encode, decode and interpolate with: by default, the latest."""
-        from foamcgm.study.designs.generator import load_generator
-
         return load_generator(self._anywhere(), name)
 
     @takes(CompareOptions)
     def compare(self, options: CompareOptions) -> Compared:
         """The Jensen-Shannon distance of each solved output between two sets, with its floor."""
-        from foamcgm.study.runs.compare import compare
-
         return compare(self._caught_up(), options)
 
     @takes(MorphOptions)
     def morph(self, options: MorphOptions) -> Morphed:
         """Morph the case's own mesh to a design such as "train/0007", or restore it."""
-        from foamcgm.study.runs.morph import morph
-
         return morph(self._workspace(), options)
 
     @takes(RunOptions)
     def run(self, options: RunOptions) -> Runs | Detached:
         """Prepare, solve and collect a set: by default, the one made last."""
-        from foamcgm.study.runners.run import detach, run
-
         start = detach if options.detach else run
         return start(self._caught_up(), options)
 
     @takes(ImportOptions)
     def import_runs(self, options: ImportOptions) -> Runs:
         """Take solved cases on the same mesh as a set of finished runs."""
-        from foamcgm.study.runs.import_runs import import_runs
-
         return import_runs(self._caught_up(), options)
 
     @takes(FitOptions)
     def fit(self, options: FitOptions) -> Fitted:
         """Fit a surrogate to the runs of some sets: by default, all but those to test on."""
-        from foamcgm.study.surrogates.fit import fit
-
         with within_memory(options.memory):
             return fit(self._caught_up(), options)
 
     @takes(PredictOptions)
     def predict(self, options: PredictOptions) -> Predicted:
         """Write predicted cases for a set, or for the designs that `values` make."""
-        from foamcgm.study.surrogates.predict import predict
-
         return predict(self._caught_up(), options)
 
     @takes(SensitivityOptions)
     def sensitivity(self, options: SensitivityOptions) -> Sensitivities:
         """Find each output's active subspace, and draw its first direction on the surface."""
-        from foamcgm.study.surrogates.sensitivity import sensitivity
-
         return sensitivity(self._caught_up(), options)
 
     @takes(RefineOptions)
     def refine(self, options: RefineOptions) -> Refined:
         """Run up to n designs where the surrogate is least sure, refitting after each batch."""
-        from foamcgm.study.search.refine import refine
-
         return refine(self._caught_up(), options)
 
     @takes(OptimizeOptions)
     def optimize(self, options: OptimizeOptions) -> Optimized:
         """Solve up to n candidates, and confirm the best. A limit reads "lift>=0.4"."""
-        from foamcgm.study.confirmation.confirm import optimize_and_confirm
-
         return optimize_and_confirm(self._caught_up(), options)
 
     @takes(ConfirmOptions)
     def confirm(self, options: ConfirmOptions) -> Confirmations:
         """Solve an optimum, or a design such as "train/0007", and the original on a second mesh."""
-        from foamcgm.study.confirmation.confirm import confirm
-
         return confirm(self._caught_up(), options)
 
     @takes(ExportOptions)
     def export(self, options: ExportOptions) -> Exported:
         """Apply an optimum, or a design such as "train/0007", to a surface file of your own."""
-        from foamcgm.study.search.export import export
-
         return export(self._workspace(), options)
 
     @takes(ReportOptions)
     def report(self, options: ReportOptions) -> Reported:
         """Write the study as one HTML file, its tables as CSV, and on request its pictures."""
-        from foamcgm.study.views.report import report
-
         return report(self._anywhere(), options)
 
     @takes(ExploreOptions)
     def explore(self, options: ExploreOptions) -> Server:
         """Serve the live view on this machine, until the result is closed."""
-        from foamcgm.study.views.explore import explore
-
         return explore(self._workspace(), options)
 
     def model(self, name: str | None = None, *, use_stale: bool = False) -> Model:
         """A fitted surrogate, to predict with in memory: by default, the one fitted last."""
-        from foamcgm.study.surrogates.model import open_model
-
         return open_model(self._workspace(), name, use_stale)
 
     def designs(self, name: str) -> DesignSet:
         """A stored set."""
-        from foamcgm.study.designs.sets import DesignSet
-
         return DesignSet.load(self._anywhere(), name)
 
     def status(self) -> Status:
         """What exists, what failed, and what is stale."""
-        from foamcgm.study.ledger.status import status
-
         return status(self._anywhere())
 
     @takes(CleanOptions)
     def clean(self, options: CleanOptions) -> Cleaned:
         """Remove the folders of collected runs. Snapshots stay, unless `everything` is set."""
-        from foamcgm.study.ledger.clean import clean
-
         return clean(self._workspace(), options)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from foamcgm.errors import FoamcgmError, listed, shown
 from foamcgm.foam import installation
@@ -20,9 +19,7 @@ from foamcgm.foam.steps.scratch import is_shell_script
 from foamcgm.study import store
 from foamcgm.study.settings.section import STEP_KEYS, Section, surface_path
 from foamcgm.study.store.fingerprints import Fingerprint
-
-if TYPE_CHECKING:
-    from foamcgm.study.settings.settings import Settings
+lazy from foamcgm.study.settings.settings import Settings
 
 SETTINGS = "system/foamcgmDict"
 PATIENCE = 5  # seconds
@@ -58,10 +55,6 @@ class Workspace:
 
     @cached_property
     def settings(self) -> Settings:
-        from foamcgm.study.settings.settings import (
-            Settings,  # needs NumPy, which `status` does without
-        )
-
         return Settings.read(Entry("foamcgmDict", self.dictionary, self.case / SETTINGS, 1))
 
     @cached_property

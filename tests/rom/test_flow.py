@@ -26,7 +26,9 @@ def fitted(solve, points, times=lambda _: WINDOW, align="auto"):
     values = np.array(points, dtype=float).reshape(len(points), -1)
     written = [times(run) for run in range(len(values))]
     runs = [solve(at, *point) for at, point in zip(written, values, strict=True)]
-    fitter = FlowFitter(Inputs.of(values), written, list(map(Periodicity.of, written, runs)), align)
+    fitter = FlowFitter(
+        Inputs.of(values), written, list(map(Periodicity.of, written, runs, strict=True)), align
+    )
     fitter.add("u", written, runs, {"spline": Spline})
     return fitter.flow
 

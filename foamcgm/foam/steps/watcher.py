@@ -6,6 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+lazy from inotify_simple import INotify
+
 OPENED, WROTE, READ = 0x20, 0x08, 0x10  # inotify's OPEN, CLOSE_WRITE and CLOSE_NOWRITE
 UNWATCHED = ("dynamicCode", "processor0")
 
@@ -26,8 +28,6 @@ class Watcher:
         self._opened: set[str] = set()
         self._events = None
         if sys.platform == "linux":
-            from inotify_simple import INotify
-
             self._events = INotify()
         self._stamps = self._scan()
 

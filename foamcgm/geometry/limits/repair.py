@@ -76,7 +76,9 @@ class Repair:
                 )
                 going[design] = step is not None
                 if step is not None:
-                    variables[active[design]] += step / max(np.abs(step).max() / LONGEST_STEP, 1)
+                    variables[active[design]] += step / np.maximum(
+                        np.abs(step).max() / LONGEST_STEP, 1
+                    )
             active = active[going]
             if not len(active):
                 break

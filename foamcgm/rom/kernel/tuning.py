@@ -57,7 +57,7 @@ def of_differences(factor: Array) -> tuple[Array, float]:
 
     The targets are centred, and a kernel must gain nothing by finding that they add up to zero.
     """
-    root = lapack.dtrtri(factor, lower=True)[0]
+    root = lapack.dtrtri(np.asarray(factor, np.float64), lower=True)[0]
     ones = root.sum(axis=1)
     determinant = 2 * np.log(factor.diagonal()).sum() + np.log(ones @ ones)
     return root - np.outer(ones, ones @ root) / (ones @ ones), determinant
@@ -65,10 +65,11 @@ def of_differences(factor: Array) -> tuple[Array, float]:
 
 def cholesky(matrix: Array) -> Array:
     """Rounding can spoil a nearly singular matrix; a little more on its diagonal mends it."""
-    factor, failed = lapack.dpotrf(matrix, lower=True)
-    extra = 1e-14 * matrix.trace()
+    doubles = np.asarray(matrix, np.float64)
+    factor, failed = lapack.dpotrf(doubles, lower=True)
+    extra = 1e-14 * float(matrix.trace())
     while failed and extra < np.inf:
-        factor, failed = lapack.dpotrf(matrix + extra * np.eye(len(matrix)), lower=True)
+        factor, failed = lapack.dpotrf(doubles + extra * np.eye(len(matrix)), lower=True)
         extra *= 100
     return factor
 

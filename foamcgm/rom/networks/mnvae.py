@@ -14,6 +14,7 @@ from foamcgm.numerics.arrays import Array, Index, offsets_of
 from foamcgm.rom.networks.hyperparameters import GROUP, PAPER, TUNED, Hyperparameters
 from foamcgm.rom.regressor import Inputs, Traits
 from foamcgm.rom.simplex import distinct, simplex_weights
+lazy from foamcgm.rom.networks.ladder import train
 
 MOST_INPUTS = 3
 NEARLY_PARALLEL = 1e-4  # the sine of an angle
@@ -52,15 +53,13 @@ class Mnvae:
                 f"mnvae interpolates between enclosing runs, which takes at most {MOST_INPUTS} "
                 f"inputs; these designs have {inputs.values.shape[1]}. Choose gpr, rbf or spline."
             )
-        from foamcgm.rom.networks.ladder import train
-
         values, targets = distinct(inputs.values, targets)
         centres, ranges = targets.mean(axis=0), np.ptp(targets - targets.mean(axis=0), axis=(0, 1))
         ranges = np.where(ranges > 0, ranges, ranges.max() * 1e-9 or 1.0)
         padding = (0, -len(ranges) % GROUP)
         scaled = np.pad((targets - centres) / ranges, ((0, 0), (0, 0), padding))
         codes, arrays = train(scaled, np.pad(ranges, padding), cls.HYPERPARAMETERS)
-        shapes = np.array([array.shape for array in arrays])
+        shapes = np.array([array.shape for array in arrays], dtype=np.int64)
         flat = np.concatenate([array.ravel() for array in arrays])
         return cls(values, codes, centres, ranges, shapes, flat)
 

@@ -5,9 +5,11 @@ from itertools import pairwise
 from typing import ClassVar, Self
 
 import numpy as np
+lazy import torch
 
 from foamcgm.numerics.arrays import Array, Index, offsets_of
 from foamcgm.rom.regressor import Inputs, Problem, Traits
+lazy from foamcgm.numerics.training import training_device
 
 FEWEST_RUNS_FOR_AUTO = 300
 
@@ -68,15 +70,11 @@ class Network:
 
     @classmethod
     def _train(cls, values: Array, targets: Array, widths: Index) -> Array:
-        from foamcgm.numerics.training import training_device
-
         with training_device(max(cls.HIDDEN)) as device:
             return cls._descend(values, targets, widths, device)
 
     @classmethod
     def _descend(cls, values: Array, targets: Array, widths: Index, device: str) -> Array:
-        import torch
-
         layers = [
             (2 * torch.rand(cls.MEMBERS, a + 1, b) - 1) / max(a, 1) ** 0.5
             for a, b in pairwise(widths.tolist())

@@ -48,7 +48,8 @@ class Cloud:
     def sample(self, field: Array, gradients: Array, wanted: Array) -> tuple[Array, Array]:
         """Values and gradients at other places. No new extreme arises, also past the boundary."""
         count = min(2**self.dimensions, len(field))
-        distances, near = map(np.asarray, self.tree.query(wanted, count, workers=-1))
+        distances, found = self.tree.query(wanted, count, workers=-1)
+        near = np.asarray(found)
         weights = 1 / (distances + 1e-12 * self.spacing[near] + 1e-300) ** 2
         weights /= weights.sum(axis=1, keepdims=True)
         values, slopes = field[near], gradients[near]

@@ -136,6 +136,6 @@ def _reaching(cloud: Cloud, warps: Warps, moves: Array) -> Array:
         run = gaps.argmax()
         gaps = np.minimum(gaps, np.linalg.norm(flat - flat[run], axis=1))
         origins, known = warps.origins(cloud.places, moves[run], template), Cloud(template)
-        distances, nearest = map(np.asarray, known.tree.query(origins, workers=-1))
+        distances, nearest = known.tree.query(origins, workers=-1)
         template = np.vstack([template, origins[distances > 0.8 * known.spacing[nearest]]])
     return template

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from foamcgm.numerics.arrays import Array
+from foamcgm.numerics.arrays import Array, Index
 from foamcgm.rom.surrogate import Surrogate
 from foamcgm.rom.transport.cloud import Cloud
 from foamcgm.rom.transport.warp import Warps
@@ -16,7 +16,7 @@ BLUR = 0.05  # of the spacing: the error of place that stands for sampling a fie
 @dataclass(frozen=True)
 class Frame:
     template: Array  # (n, dimensions): the field's own places, then those that come in from outside
-    own: Array  # (1,): how many the field has
+    own: Index  # (1,): how many the field has
     mean: Array  # of the runs, as they are at the field's own places
     middle: Array
     bumps: Array

@@ -137,7 +137,9 @@ def _group(
         for part in (frequencies, phases + origin * frequencies)
     )
     frequencies, phases = (part.validated[:, 0] for part in clock)
-    left_out = list(map(Clock, frequencies.tolist(), (phases - origin * frequencies).tolist()))
+    left_out = list(
+        map(Clock, frequencies.tolist(), (phases - origin * frequencies).tolist(), strict=True)
+    )
     return _Group(
         replace(regime, alignment=alignment, clock=clock, origin=origin), inputs, clocks, left_out
     )

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from foamcgm.numerics.arrays import Array, Index
+from foamcgm.numerics.arrays import Array, Index, Real
 from foamcgm.numerics.blocks import blocks
 from foamcgm.rom.cycles import find_period
 from foamcgm.rom.unsteady.flow import Forecast
@@ -91,5 +91,5 @@ def _lengths(vectors: Array) -> Array:
     return np.sqrt(np.einsum("...c,...c->...", vectors, vectors))
 
 
-def _ratio(over: float, under: float) -> float:
+def _ratio(over: Real, under: Real) -> float:
     return float(over / under) if under > 0 else 0.0

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,7 @@ from foamcgm.geometry.limits.inequality import Inequality, Range, Shifted, check
 from foamcgm.geometry.space import ShapeBasis
 from foamcgm.geometry.surface import Surface
 from foamcgm.study.settings.shape import ConstraintSettings
-
-T = TypeVar("T")
+lazy from foamcgm.foam.surfaces import read_surface
 
 BOUNDS = ("min", "max")
 POSITIONS = ("centroid", "barycentre", "linear")  # whose residuals are moves over the size
@@ -84,8 +83,6 @@ def _checked(key: str, value: Any) -> Any:
 
 @lru_cache(maxsize=8)
 def _surface_in(path: Path, _written: int) -> Surface:
-    from foamcgm.foam.surfaces import read_surface  # meshio is slow to import
-
     return read_surface(path).surface.welded()
 
 

@@ -158,7 +158,7 @@ def _survey(reference: Reference, cold: Trial | None, steps: list[str], whole: b
         landmarks += _sets(mesh, files, reads)
     else:  # until the solver is tried again
         landmarks += [landmark for landmark in landmarks_of(reference) if landmark.kind == SET]
-    arrays = {"count": np.array([len(landmarks)])}
+    arrays: dict[str, Index] = {"count": np.array([len(landmarks)])}
     for number, landmark in enumerate(landmarks):
         arrays |= {f"faces{number}": landmark.faces, f"cells{number}": landmark.cells}
     data = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Final, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,11 +26,12 @@ from foamcgm.study.designs.sets import Designs, DesignSet
 from foamcgm.study.ledger.models import find_generator, generator_manifest
 from foamcgm.study.store.array_files import load_arrays, save_arrays
 from foamcgm.study.workspace import Caseless, Workspace
+lazy from foamcgm.foam.surfaces import as_exported, suffix_of
+lazy from foamcgm.study.designs.surface_folder import points_like
 
 SURFACE, FAMILY, WEIGHTS = (f"{name}.safetensors" for name in ("surface", "family", "generator"))
 CORRECTIONS = 3
 
-B = TypeVar("B", bound=Body, covariant=True)
 ShapeLike = ArrayLike | os.PathLike[str]
 
 
@@ -40,7 +41,8 @@ class ShapeGenerator[B: Body]:
     count: int | None = None
 
     def __init__(self, workspace: Workspace, folder: Path, body: B) -> None:
-        self._workspace, self.shapes = workspace, body
+        self._workspace = workspace
+        self.shapes: Final = body
         self.manifest = generator_manifest(folder)
         self.latent = self.manifest.latent
         self.identity = f"{folder.name} {self.manifest.identity}"
@@ -123,9 +125,6 @@ class ShapeGenerator[B: Body]:
                 return surface.points
             return design.basis.deform(surface.points, design.coefficients[0])
         if isinstance(shape, str | os.PathLike):
-            from foamcgm.foam.surfaces import as_exported, suffix_of  # meshio is slow to import
-            from foamcgm.study.designs.surface_folder import points_like
-
             stl = suffix_of(Path(shape)) == ".stl"
             form = as_exported(surface, self.shapes.solids) if stl else surface
             return points_like(Path(shape), form, {}, "the model's surface")[: len(surface.points)]

@@ -31,7 +31,8 @@ def assess(
     body, basis, generated = examples.body, family.space.basis, family.space.coefficients(scores)
     both = measures(body.surface, basis, np.concatenate([examples.shapes, generated]))
     nearest = family.scale * cdist(scores, family.scores).min(axis=1)
-    arrays, compared = {"generated/nearest": nearest}, {}
+    arrays: dict[str, Array] = {"generated/nearest": nearest}
+    compared = {}
     for name, values in both.items():
         training, made = np.split(values, [examples.count])
         arrays |= {f"training/{name}": training, f"generated/{name}": made}

@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -47,9 +46,8 @@ from foamcgm.study.options import (
 from foamcgm.study.results.designs import Sampled
 from foamcgm.study.store.spreadsheet import Table, read_table
 from foamcgm.study.workspace import SETTINGS, Caseless, Workspace
-
-if TYPE_CHECKING:
-    from foamcgm.study.designs.examples import Examples
+lazy from foamcgm.foam.surfaces import write_surface
+lazy from foamcgm.study.designs.examples import Examples, SurfaceSource, from_surfaces
 
 
 def sample(workspace: Workspace, options: SampleOptions) -> Sampled:
@@ -57,8 +55,6 @@ def sample(workspace: Workspace, options: SampleOptions) -> Sampled:
     refuse_baseline(name)
     folder, examples = set_folder(workspace, name), None
     if options.surfaces:
-        from foamcgm.study.designs.examples import from_surfaces  # meshio is slow to import
-
         examples = from_surfaces(workspace, options)
         count = count or examples.count
     source, body, notes = _source(workspace, options.origin, examples)
@@ -105,8 +101,6 @@ def _source(
 ) -> tuple[Source | None, Body | None, list[str]]:
     """With what it shapes, and what the user should know of it."""
     if examples:
-        from foamcgm.study.designs.examples import SurfaceSource  # meshio is slow to import
-
         given = SurfaceSource(examples, f"surfaces {examples.identity}", examples.count)
         return given, examples.body, examples.notes
     if origin in (FFD, NO_SHAPE):
@@ -242,8 +236,6 @@ def _given_columns(
 
 
 def _export(workspace: Workspace, body: Body, design_set: DesignSet, suffix: str) -> None:
-    from foamcgm.foam.surfaces import write_surface  # meshio is slow to import
-
     surface, designs = body.surface, design_set.designs
     refuse_crossing(body, designs)  # an earlier release may have made the set
     for number in range(designs.count):

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TypeVar
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam.inputs.case_files import CaseFiles
@@ -30,7 +29,6 @@ from foamcgm.study.store.blobs import FILES
 from foamcgm.study.store.fingerprints import Fingerprint
 from foamcgm.study.workspace import SETTINGS, Workspace
 
-T = TypeVar("T")
 STEPS, VARIED_SLOTS = f"{SETTING}steps", f"{SETTING}parameters"
 PER_CELL = "the initial fields"  # as a name among reads: those that have a value for each cell
 DURATION = f"{SETTING}{CONTROL} endTime or writeInterval"
@@ -54,7 +52,7 @@ class CurrentCase:
     def preparation(self) -> Preparation | None:
         return self.stored(PREPARATION_FILE, Preparation) if self.reference else None
 
-    def stored(self, file: str, kind: type[T]) -> T | None:
+    def stored[T](self, file: str, kind: type[T]) -> T | None:
         path = self.frozen_folder / file
         advice = "Delete that file; the next `foamcgm check` makes it again."
         return read_manifest(path, kind, advice) if path.is_file() else None

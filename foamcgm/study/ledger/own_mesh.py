@@ -9,6 +9,9 @@ from foamcgm.study import store
 from foamcgm.study.manifests import read_manifest
 from foamcgm.study.manifests.case import MORPH_FILE, MorphManifest
 from foamcgm.study.workspace import Workspace
+lazy from foamcgm.foam.decomposed import is_meshed_in_parts
+lazy from foamcgm.foam.files import open_data
+lazy from foamcgm.foam.mesh import points_in, read_mesh, same_mesh, same_points
 
 MORPHED = "morphed"  # the folder that keeps the case's own points while `morph` has replaced them
 MORPHED_POINTS = "new/points"  # in that folder
@@ -25,9 +28,6 @@ def stamps(case: Path) -> dict[str, list[int]]:
 
 def case_has_reference_mesh(workspace: Workspace) -> bool:
     """Whether the case's own mesh is the reference, or a morph of it that `morph` wrote."""
-    from foamcgm.foam.decomposed import is_meshed_in_parts
-    from foamcgm.foam.mesh import read_mesh, same_mesh  # needs NumPy
-
     if not has_mesh(workspace.case) or is_meshed_in_parts(workspace.case):
         return False
     own = read_mesh(workspace.case / MESH)
@@ -51,9 +51,6 @@ def is_morphed(workspace: Workspace) -> bool:
 
 
 def has_points(case: Path, file: Path) -> bool:
-    from foamcgm.foam.files import open_data  # needs NumPy
-    from foamcgm.foam.mesh import points_in, same_points
-
     own = case / MESH / "points"
     if not (existing(own) and existing(file)):
         return False

@@ -4,12 +4,10 @@ import subprocess
 from collections.abc import Collection
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from foamcgm.errors import FoamcgmError
-
-if TYPE_CHECKING:
-    from foamcgm.study.settings.cluster import ClusterSettings
+lazy from foamcgm.study.settings.cluster import ClusterSettings
 
 NEVER = 1e8  # seconds
 

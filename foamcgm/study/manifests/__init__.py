@@ -6,7 +6,6 @@ Needs no NumPy. The text goes through `json`, since msgspec's own parser knows n
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -21,7 +20,6 @@ from foamcgm.study.manifests.models import (
 )
 from foamcgm.study.manifests.sets import SetManifest
 
-T = TypeVar("T")
 REMOVE_FOLDER = "Remove its folder."
 SAMPLE_AGAIN = "Remove its folder, and repeat the command that made the set; its runs are kept."
 # From the parser, a migration, the decoder, or a record's own checks.

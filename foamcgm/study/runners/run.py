@@ -23,6 +23,7 @@ from foamcgm.study.runs.freezing import ensure_frozen
 from foamcgm.study.runs.second_mesh_cases import on_its_mesh
 from foamcgm.study.runs.starts import Start, WarmStart
 from foamcgm.study.workspace import Workspace
+lazy from foamcgm.study.surrogates.predicted_start import PredictedStart
 
 
 def run(workspace: Workspace, options: RunOptions) -> Runs:
@@ -87,9 +88,6 @@ def starts_of(reference: Reference, design_set: DesignSet, options: RunOptions) 
         solution = records.snapshot_folder(workspace, name, 0) / snapshots.START
         starts.append(WarmStart(solved_on, solution))
     if options.from_prediction and not request.mesh:
-        # Only a run that asks for it pays for importing the surrogates.
-        from foamcgm.study.surrogates.predicted_start import PredictedStart
-
         starts.append(PredictedStart(reference, design_set))
     return starts
 

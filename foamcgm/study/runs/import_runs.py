@@ -57,7 +57,9 @@ def import_runs(workspace: Workspace, options: ImportOptions) -> Runs:
                 f"{shown(case)} differs from the study's case in {listed(departures[-1])}. Make "
                 "those parameters of the study, or pass --use-stale to import it as a stale run."
             )
-    columns = {key: np.array([row[key] for row in values]) for key in settings.parameters}
+    columns: dict[str, Array] = {
+        key: np.array([row[key] for row in values]) for key in settings.parameters
+    }
     designs = Designs(len(cases), columns)
     if np.any(moves):
         designs = Designs(len(cases), columns, *spanning(np.array(moves)))

@@ -78,7 +78,9 @@ class Estimator:
                     misses, start, bounds=(low, high), x_scale=high - low, gtol=None, xtol=1e-7
                 ).x
                 digits = DIGITS - np.ceil(np.log10(high - low)).astype(int)
-                rounded = np.clip(list(map(round, trim.tolist(), digits.tolist())), low, high)
+                rounded = np.clip(
+                    list(map(round, trim.tolist(), digits.tolist(), strict=True)), low, high
+                )
                 moved[condition] |= dict(zip(names, rounded.tolist(), strict=True))
             known |= expected(condition, moved[condition])
         return moved, known

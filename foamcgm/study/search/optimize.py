@@ -7,6 +7,7 @@ from multiprocessing.pool import ThreadPool
 import numpy as np
 
 from foamcgm.errors import FoamcgmError
+from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
 from foamcgm.study.designs.sets import Designs, DesignSet
 from foamcgm.study.ledger import models
@@ -288,5 +289,7 @@ class Optimizer:
         domain = self.rounds.model.domain
         for condition in self.goal.conditions:
             held = self.operating.held(condition)
-            at = {n: np.array([held.get(n, known.low)]) for n, known in domain.parameters.items()}
+            at: dict[str, Array] = {
+                n: np.array([held.get(n, known.low)]) for n, known in domain.parameters.items()
+            }
             refuse_outside(domain.parameters_outside(Designs(1, at)), "--set with another value")

@@ -81,7 +81,7 @@ def mirror_for(shapes: Shapes, stream: Stream | None) -> Plane | None:
 
     def lopsidedness(plane: Plane) -> float:
         heights = plane.height(shapes.mesh.points)
-        return round(abs(heights.max() + heights.min()) / np.ptp(heights), 3)
+        return round(float(abs(heights.max() + heights.min()) / np.ptp(heights)), 3)
 
     along = stream.velocity / stream.speed if stream and stream.speed else np.zeros(3)
     planes = [p for p in planes_of_symmetry(shapes.surface) if abs(p.normal @ along) < ALONG]

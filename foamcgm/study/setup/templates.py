@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+lazy from foamlib import FoamFile
+
 from foamcgm.errors import FoamcgmError, shown, suggest
 from foamcgm.foam import installation
 from foamcgm.foam.inputs.trees import copy_files, files_under
@@ -14,6 +16,8 @@ from foamcgm.study import store
 from foamcgm.study.options import SIZES, InitOptions
 from foamcgm.study.results.setup import Initialised
 from foamcgm.study.workspace import SETTINGS
+lazy from foamcgm.study.setup.ahmed import write_body
+lazy from foamcgm.study.setup.bunny import place_surface
 
 STAMP = "system/.template"
 PACKAGE = Path(__file__).parents[2]
@@ -22,21 +26,15 @@ ROOT = PACKAGE / "templates" if (PACKAGE / "templates").is_dir() else PACKAGE.pa
 
 
 def _bunny(case: Path, surface: Path | None) -> None:
-    from foamcgm.study.setup.bunny import place_surface
-
     place_surface(case, surface)
 
 
 def _ahmed(case: Path, _: Path | None) -> None:
-    from foamcgm.study.setup.ahmed import write_body
-
     write_body(case / "constant/triSurface/ahmed.stl")
 
 
 def _hull(case: Path, _: Path | None) -> None:
     """OpenFOAM's own tutorial, with the entries of our `changes` files."""
-    from foamlib import FoamFile
-
     tutorials = installation.require().tutorials
     tutorial = tutorials / "multiphase/interFoam/RAS/DTCHull"
     surface = tutorials / "resources/geometry/DTC-scaled.stl.gz"

@@ -9,13 +9,11 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from filelock import BaseFileLock, FileLock
 
 from foamcgm.errors import FoamcgmError
 from foamcgm.foam.layout import STUDY
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 FOLDER = STUDY
 FORMAT = 5
@@ -98,8 +96,6 @@ def remove_leftovers(path: Path) -> None:
 
 def lock(study: Path, *names: str) -> BaseFileLock:
     """Released by the system however the process ends."""
-    from filelock import FileLock  # slow to import
-
     path = study.joinpath("locks", *names)
     path.parent.mkdir(parents=True, exist_ok=True)
     return FileLock(path.with_name(path.name + ".lock"))

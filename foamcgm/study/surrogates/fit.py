@@ -5,7 +5,6 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -33,8 +32,6 @@ from foamcgm.study.surrogates.summary import fitted
 from foamcgm.study.surrogates.unsteady_data import UnsteadyData
 from foamcgm.study.surrogates.unsteady_fitting import fit_unsteady, score_unseen
 from foamcgm.study.workspace import Workspace
-
-Record = TypeVar("Record", FieldRecord, OutputRecord)
 
 
 def fit(workspace: Workspace, options: FitOptions) -> Fitted:

@@ -26,6 +26,7 @@ from foamcgm.study.views.generator_section import generators
 from foamcgm.study.views.optimization_section import optimizations
 from foamcgm.study.views.unsteady_section import in_time
 from foamcgm.study.workspace import SETTINGS, Workspace
+lazy from foamcgm.report.png import save_chart, save_scene
 
 MOST_PANELS = 9
 
@@ -93,8 +94,6 @@ def _save(block: Block, folder: Path, png: bool) -> None:
         rows = (list(map(_for_spreadsheet, row)) for row in block.rows)
         write_rows(_free_path(folder, block.title, "csv"), block.header, rows)
     elif png and isinstance(block, Chart | Scene):
-        from foamcgm.report.png import save_chart, save_scene  # Matplotlib is slow to import
-
         path = _free_path(folder, block.title, "png")
         if isinstance(block, Chart):
             save_chart(block, path)

@@ -14,6 +14,7 @@ from foamcgm.report.content import Layer, Scene, with_one_range
 from foamcgm.study import store
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.views.mesh_views import Views
+lazy from foamcgm.report.png import save_scene
 
 LINE = 3  # VTK's cell type
 Shape = tuple[ShapeBasis, Array]
@@ -46,8 +47,6 @@ def shape_scene(title: str, views: Views, named: Mapping[str, Shape]) -> Scene:
 
 def write_check(shapes: Shapes, extremes: Array) -> Path:
     """Returns the picture. Beside it lie the lattice, and the surface with each displacement."""
-    from foamcgm.report.png import save_scene
-
     basis, surface, lattice = shapes.ffd.space.basis, shapes.surface, shapes.ffd.lattice
     # The extremes come in opposed halves.
     pair = {

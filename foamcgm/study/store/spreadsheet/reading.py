@@ -63,7 +63,9 @@ def read_table(
     for column in others:
         if column.name != ID:
             notes += pass_over(header, column, list(designs.values()), known, ranges)
-    columns = {c.name: np.array([float(entry.values[c.name]) for entry in designs]) for c in values}
+    columns: dict[str, Array] = {
+        c.name: np.array([float(entry.values[c.name]) for entry in designs]) for c in values
+    }
     doubts = [note for column in values for note in _on_scale(column, list(designs), ranges)]
     shapeless = origin != UNMORPHED and columns.keys() <= ranges.keys()
     if shapeless and header.named(outputs) and not header.named([ORIGIN]):

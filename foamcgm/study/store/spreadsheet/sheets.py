@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+lazy import python_calamine as calamine
+
 from foamcgm.errors import FoamcgmError, shown
 
 MOST_BYTES = 1 << 28
@@ -73,8 +75,6 @@ def open_sheets(path: Path) -> list[Sheet]:
 
 
 def _workbook(path: Path) -> list[Sheet]:
-    import python_calamine as calamine
-
     sheets = []
     try:
         with calamine.CalamineWorkbook.from_path(path) as book:
