@@ -13,6 +13,7 @@ from foamcgm.errors import FoamcgmError, blaming, shown
 from foamcgm.foam.files import gunzip
 from foamcgm.foam.surface_files import polydata
 from foamcgm.foam.surface_files.moving import facets_in
+from foamcgm.foam.surface_files.vtu import read_vtu
 from foamcgm.geometry.polygons import Polygons
 from foamcgm.geometry.surface import Surface, area_vectors
 from foamcgm.numerics.arrays import Array, Index, offsets_of
@@ -88,7 +89,7 @@ def _read_with_meshio(data: bytes, suffix: str) -> SurfaceFile:
     with tempfile.NamedTemporaryFile(suffix=suffix) as copy:
         Path(copy.name).write_bytes(data)
         try:
-            mesh = getattr(meshio, suffix[1:]).read(copy.name)
+            mesh = (read_vtu if suffix == ".vtu" else getattr(meshio, suffix[1:]).read)(copy.name)
         except Exception as error:  # meshio lets every kind through
             raise FoamcgmError(f"cannot read it as {suffix[1:].upper()} ({error!r}).") from None
     blocks = [b.data for b in mesh.cells if b.type in ("triangle", "quad", "polygon") and len(b)]

@@ -5,7 +5,6 @@ Their imports are lazy, so that `status` and `--help` start at once.
 
 import functools
 import inspect
-from annotationlib import Format
 from collections.abc import Callable
 from pathlib import Path
 from typing import Concatenate
@@ -84,10 +83,11 @@ def takes[**P, Given: Options, Returned](
         def called(study: Study, /, *arguments: P.args, **keywords: P.kwargs) -> Returned:
             return method(study, kind(*arguments, **keywords))
 
-        own = inspect.signature(method, annotation_format=Format.STRING)  # imports nothing
-        shown_parameters = own.parameters["self"], *inspect.signature(kind).parameters.values()
-        # For help() and the CLI.
-        vars(called)["__signature__"] = own.replace(parameters=shown_parameters)
+        # For help() and the CLI. The method's own annotations would set off their lazy imports.
+        own = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+        vars(called)["__signature__"] = inspect.Signature(
+            [own, *inspect.signature(kind).parameters.values()]
+        )
         return called
 
     return decorate

@@ -21,13 +21,9 @@ def trajectories(values):
     return np.array(waves) / modes
 
 
-class Quick(Mnvae):
-    HYPERPARAMETERS = replace(TUNED, epochs=200)
-
-
 def test_it_predicts_between_its_runs_and_refuses_to_extrapolate():
     values, new = np.array([[a, b] for a in (-1, 0, 1) for b in (-1, 1)]), np.array([[0.4, 0.2]])
-    model = Quick.fit(Inputs.of(values), trajectories(values))
+    model = Mnvae.fit(Inputs.of(values), trajectories(values))
     spread = np.linalg.norm(trajectories(values).std(axis=0))
     assert np.linalg.norm(model.predict(values[:1]) - trajectories(values[:1])) < 0.05 * spread
     assert np.linalg.norm(model.predict(new) - trajectories(new)) < 0.1 * spread

@@ -55,6 +55,8 @@ def as_unstructured(data: bytes) -> bytes:
         raise FoamcgmError("it must hold one piece of polydata, with polygons.")
     unused = rb"(?s)<(Verts|Lines|Strips|PointData|CellData|FieldData)\b(?:[^>]*/>|.*?</\1>)"
     kinds = f"{POLYGON} ".encode() * int(counts[0])
+    # meshio ignores them here, and needs them all to find its way through raw data.
+    kinds += b"".join(found[0] for found in re.finditer(unused, head))
     types = b'<DataArray type="UInt8" Name="types" format="ascii">%s</DataArray>' % kinds
     head = re.sub(unused, b"", head).replace(b"PolyData", b"UnstructuredGrid")
     head = head.replace(b"NumberOfPolys", b"NumberOfCells").replace(b"<Polys>", b"<Cells>")
