@@ -42,7 +42,6 @@ from foamcgm.study.results.setup import Checked, Initialised, Morphed, SetUp
 from foamcgm.study.results.status import Cleaned, Status
 from foamcgm.study.results.surrogates import Fitted, Predicted, Sensitivities
 from foamcgm.study.results.views import Reported
-from foamcgm.study.store.allowance import within_memory
 from foamcgm.study.workspace import Caseless, Progress, Workspace, is_case
 lazy from foamcgm.report.live import Server
 lazy from foamcgm.study.case.bodies import Body
@@ -182,8 +181,7 @@ class Study:
     @takes(FitOptions)
     def fit(self, options: FitOptions) -> Fitted:
         """Fit a surrogate to the runs of some sets: by default, all but those to test on."""
-        with within_memory(options.memory):
-            return fit(self._caught_up(), options)
+        return fit(self._caught_up(), options)
 
     @takes(PredictOptions)
     def predict(self, options: PredictOptions) -> Predicted:

@@ -5,6 +5,7 @@ It counts on decoding to stop at a stream's padding. Python's goes on, out of st
 
 import re
 from base64 import b64decode, b64encode
+from itertools import islice
 from typing import Any
 
 import meshio
@@ -35,4 +36,5 @@ class _Reader(VtuReader):  # type: ignore[misc]
 
 
 def _decoded(text: str) -> bytes:
-    return b"".join(map(b64decode, STREAM.findall(text)))
+    """An array is at most two streams, its header and its values. Other arrays may follow."""
+    return b"".join(b64decode(found[0]) for found in islice(STREAM.finditer(text), 2))

@@ -22,6 +22,7 @@ from foamcgm.study.options import FitOptions
 from foamcgm.study.results.surrogates import Fitted
 from foamcgm.study.runs import snapshots
 from foamcgm.study.runs.training_data import TrainingData, solved_sets
+from foamcgm.study.store.allowance import within_memory
 from foamcgm.study.store.array_files import save_arrays
 from foamcgm.study.store.fingerprints import Fingerprint
 from foamcgm.study.surrogates.domain import Domain
@@ -35,6 +36,11 @@ from foamcgm.study.workspace import Workspace
 
 
 def fit(workspace: Workspace, options: FitOptions) -> Fitted:
+    with within_memory(options.memory):
+        return _fit(workspace, options)
+
+
+def _fit(workspace: Workspace, options: FitOptions) -> Fitted:
     folder, test = models.claim(workspace.folder, options.name, surrogate=True), options.test
     on = options.on or [name for name in solved_sets(workspace) if name not in test]
     if shared := set(on) & set(test):
