@@ -211,7 +211,7 @@ def gate():
         source, case = FfdSource(shaped), scratch("gate")
         shape = source.designs(source.from_unit(space_filling(2, len(source.names), 0)), {}, True)
         morph = shaped.morph(shape.basis)
-        judge = shaped.gate(shaped.ffd.space.basis, morph).judge
+        judge = shaped.gate(shaped.ffd.space.basis, morph.moved).judge
         shutil.copytree(shaped.reference.folder / "constant/polyMesh", case / "constant/polyMesh")
         write_bare_system(case)
         agreed, said = 0, []

@@ -45,6 +45,13 @@ def sample(study: Study, **given: Any) -> Result:
 @click.option(
     "--from-prediction", is_flag=True, help="Start each run from the latest surrogate's fields."
 )
+@click.option(
+    "--gradients",
+    multiple=True,
+    metavar="OUTPUT|auto",
+    help="Solve its adjoint too, for `fit` to learn from.",
+)
+@click.option("--damped", is_flag=True, help="Start with the adjoint's most robust numerics.")
 @options.use_stale
 def run(study: Study, **given: Any) -> Result:
     """Morph, solve and collect a set. Repeat it to resume.

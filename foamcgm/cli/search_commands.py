@@ -9,7 +9,7 @@ from foamcgm.cli import options
 from foamcgm.cli.command import command
 from foamcgm.errors import FoamcgmError
 from foamcgm.study import Study
-from foamcgm.study.options import USUAL_BATCH
+from foamcgm.study.options import AUTO, NO_GRADIENTS
 from foamcgm.study.results import Result
 
 _mesh = click.option(
@@ -27,7 +27,7 @@ def _in_rounds(function: Callable[..., Result]) -> Callable[..., Result]:
         click.option(
             "--batch",
             type=int,
-            help=f"Runs between two fits.  [default: {USUAL_BATCH}, or the jobs]",
+            help="Runs that are chosen together.",
         ),
     ):
         function = option(function)
@@ -50,7 +50,7 @@ def refine(study: Study, **given: Any) -> Result:
 )
 @click.option("--maximize", multiple=True, metavar="EXPRESSION", help="Two give a Pareto front.")
 @click.option("--limit", "limits", multiple=True, help='"drag<=reference", or "lift==0.4" to trim.')
-@click.option("-n", type=int, show_default=True, help="The most runs after the control.")
+@click.option("-n", type=int, show_default=True, help="The most solves after the control.")
 @click.option(
     "--set",
     "values",
@@ -61,6 +61,12 @@ def refine(study: Study, **given: Any) -> Result:
 )
 @click.option("--vary", multiple=True, metavar="KEY", help="Search this parameter, or trim it.")
 @click.option("--name", show_default=True, help="Of its sets, model and folder.")
+@click.option(
+    "--gradients",
+    type=click.Choice([AUTO, NO_GRADIENTS], False),
+    show_default=True,
+    help="Use adjoint solves, where they can be had and agree with the runs.",
+)
 @_mesh
 @click.option("--no-confirm", is_flag=True, help="Leave out the runs on a second mesh.")
 @_in_rounds

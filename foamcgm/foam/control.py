@@ -31,8 +31,8 @@ class Control:
     @classmethod
     def of(cls, case: Path) -> Self:
         schemes = case / "system/fvSchemes"
-        ddt = _as_openfoam_reads(schemes).section("ddtSchemes") if schemes.is_file() else None
-        return cls(_as_openfoam_reads(case / CONTROL), ddt.text("default") if ddt else "")
+        ddt = as_openfoam_reads(schemes).section("ddtSchemes") if schemes.is_file() else None
+        return cls(as_openfoam_reads(case / CONTROL), ddt.text("default") if ddt else "")
 
     @property
     def application(self) -> str:
@@ -90,7 +90,7 @@ def override(case: Path, entries: Mapping[str, object]) -> None:
     write_text(path, f"{read_text(path)}\n// Set by foamcgm\n{lines}")
 
 
-def _as_openfoam_reads(path: Path) -> Dictionary:
+def as_openfoam_reads(path: Path) -> Dictionary:
     """OpenFOAM itself is asked where an #if has an expression."""
     reading = Reading(path.parent.parent)
     entries = parse_in(reading, read_text(path), path)

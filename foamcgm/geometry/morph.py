@@ -78,6 +78,14 @@ class Morph:
                 displacement[axis] += target[axis] * amount
         return displacement.T
 
+    def pull_back(self, derivatives: Array) -> Array:
+        """By the mesh's points (points, 3) -> by the coefficients (functions, 3)."""
+        moved = derivatives[self.moved].astype(float)
+        turns = zip(self.shares[::-1], self.sources[::-1], self.targets[::-1], strict=True)
+        for share, source, target in turns:
+            moved += np.outer(share * (moved @ target), source)
+        return self.functions.T @ moved
+
     def averaged(self, weights: sparse.csr_array) -> Array:
         """weights (rows, moved) @ displacement, as a linear map: (3, rows, 3 functions)."""
         plain = weights @ self.functions

@@ -40,8 +40,9 @@ class ShapeBasis:
         return np.linalg.qr(weights[:, None] * self.functions).R
 
     def same_as(self, other: ShapeBasis) -> bool:
-        return np.array_equal(self.moving, other.moving) and np.array_equal(
-            self.functions, other.functions
+        return self is other or (
+            np.array_equal(self.moving, other.moving)
+            and np.array_equal(self.functions, other.functions)
         )
 
     def express(self, other: ShapeBasis, coefficients: Array, areas: Array) -> tuple[Array, Array]:

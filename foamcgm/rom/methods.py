@@ -4,7 +4,8 @@ import warnings
 
 from foamcgm import plugins
 from foamcgm.errors import FoamcgmError, suggest
-from foamcgm.rom.regressor import Methods, Problem, Traits, traits_of
+from foamcgm.rom.regressor import Methods, Problem, Regressor, Traits, traits_of
+from foamcgm.rom.sloped import ADJOINT, SlopedGpr
 from foamcgm.rom.transport.fitting import CARRIED_BY, TRANSPORT
 
 AUTO = "auto"
@@ -27,6 +28,11 @@ def methods_for(method: str, problem: Problem, paper: bool = False) -> Methods:
             names = list(variants)
         names = [variants.get(name, name) for name in names]
     return {name: plugins.load("regressor", name) for name in names}
+
+
+def regressor_named(method: str) -> type[Regressor]:
+    """Of a fitted surrogate."""
+    return SlopedGpr if method == ADJOINT else plugins.load("regressor", method)
 
 
 def _in_auto(problem: Problem) -> list[str]:

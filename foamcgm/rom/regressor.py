@@ -16,6 +16,19 @@ FEWEST_DESIGNS = 3
 
 
 @dataclass(frozen=True)
+class Slopes:
+    """The gradients of one output, in coordinates of the shape that are linear in the inputs."""
+
+    to_places: Array  # (columns, d)
+    parameters: Index  # the columns that are no part of the shape
+    values: Array  # (runs,), of the output
+    gradients: Array  # (runs, d); nan for a run that has none
+
+    def take(self, runs: Index) -> Self:
+        return replace(self, values=self.values[runs], gradients=self.gradients[runs])
+
+
+@dataclass(frozen=True)
 class Inputs:
     """Columns of one group form one distance: a parameter, or one way to compare shapes."""
 
@@ -24,6 +37,7 @@ class Inputs:
     typical: Mask | None = None  # the runs that were drawn over the whole space, if not all were
     raw: bool = False  # whether the values are yet to be centred and scaled
     shapes: Index | None = None  # the number of each run's shape
+    slopes: Slopes | None = None
 
     @classmethod
     def of(cls, values: Array) -> Self:
@@ -40,7 +54,10 @@ class Inputs:
     def take(self, runs: Index) -> Self:
         typical = None if self.typical is None else self.typical[runs]
         shapes = None if self.shapes is None else self.shapes[runs]
-        return replace(self, values=self.values[runs], typical=typical, shapes=shapes)
+        slopes = self.slopes and self.slopes.take(runs)
+        return replace(
+            self, values=self.values[runs], typical=typical, shapes=shapes, slopes=slopes
+        )
 
     def standardised(self) -> tuple[Self, Array | None]:
         """And the centre and the unit (2, columns) that did it."""

@@ -31,7 +31,9 @@ from foamcgm.study.manifests.runs import RunMarker, RunRecord, Solution
 from foamcgm.study.manifests.sets import Tolerances
 from foamcgm.study.options import RunOptions
 from foamcgm.study.results import Run
+from foamcgm.study.results.runs import DONE
 from foamcgm.study.runs import snapshots
+from foamcgm.study.runs.adjoint import Adjoints
 from foamcgm.study.runs.cases import marker_of
 from foamcgm.study.runs.continuing import (
     ends_with_the_run,
@@ -70,6 +72,7 @@ class Campaign:
         self.writer, self._identity = writer_for(reference, design_set, frozen), design_set.identity
         self._marker = marker_of(reference, design_set, frozen) if frozen else None
         self.solver = frozen.manifest.solver if frozen else reference.current.solver
+        self.adjoints = Adjoints(reference, design_set.name, options)
         self.first_steps: list[Step] = []  # that set up the initial fields
         self.steps: list[Step] = []  # from the solver on
         if frozen:
@@ -103,8 +106,19 @@ class Campaign:
         with new_snapshot(self.workspace, self.design_set.name, number) as partial:
             return self._record(number, partial, marker, failure)
 
+    def abandon(self, number: int, failure: RunFailure) -> None:
+        """What is left to do for a run. A flow that is done stays so."""
+        if self._settled_flow(number):
+            self.adjoints.give_up(number, failure.reason)
+        else:
+            self.give_up(number, failure)
+
     def settled(self, number: int) -> Run | None:
         """The run, if there is nothing to do for it or nothing that was asked for."""
+        run = self._settled_flow(number)
+        return None if run and run.state == DONE and self.adjoints.due(number) else run
+
+    def _settled_flow(self, number: int) -> Run | None:
         record = self._stored(number)
         if record is None or record.set != self._identity:
             return None
@@ -156,7 +170,10 @@ class Campaign:
         except Timeout:
             return None
         try:
-            return self.settled(number) or self._execute(number)
+            run = self._settled_flow(number) or self._execute(number)
+            if run.state == DONE and self.adjoints.due(number):
+                self.adjoints.solve(number, self.processes, self.writer.points(number))
+            return run
         finally:
             guard.release()
 
@@ -287,7 +304,7 @@ class Campaign:
 
     def _prepare(self, number: int, case: Path, points: Array) -> RunMarker:
         assert self._marker is not None
-        quality = self.writer.gate.judge(points) if self.writer.gate else None
+        quality = self.writer.quality(number)
         if quality and quality.fault:
             advice = "Lower the amplitude; `foamcgm check` says how far."
             raise RunFailure("rejected", f"in the morphed mesh, {quality.fault}. {advice}")

@@ -14,6 +14,7 @@ PathLike = str | os.PathLike[str]
 Assignments = Mapping[str, float | Sequence[float]]
 
 FFD, NO_SHAPE = "ffd", "none"  # the origins of shapes that are no generator
+AUTO, NO_GRADIENTS = "auto", "none"
 SIZES = ("small", "paper")
 PRESETS = ("default", "paper")
 EXPORTS = ("stl", "obj")
@@ -156,6 +157,8 @@ class RunOptions(SolverOptions):
     redo_stale: bool = False
     use_stale: bool = False
     from_prediction: bool = False
+    gradients: Sequence[str] = ()
+    damped: bool = False
     detach: bool = False
 
     def check(self) -> None:
@@ -163,6 +166,8 @@ class RunOptions(SolverOptions):
             raise FoamcgmError("the number of jobs must be 1 or more.")
         if self.prepare_only and self.collect_only:
             raise FoamcgmError("--prepare-only and --collect-only exclude each other.")
+        if self.gradients and (self.prepare_only or self.collect_only):
+            raise FoamcgmError("--gradients solves. Drop --prepare-only or --collect-only.")
 
 
 @dataclass(frozen=True)
@@ -231,9 +236,6 @@ class SearchOptions(SolverOptions):
     model: str | None = None
     seed: int = 0
 
-    def next_batch(self, spent: int) -> int:
-        return min(self.batch or max(self.jobs, USUAL_BATCH), self.n - spent)
-
     def check(self) -> None:
         counts = self.n, self.jobs, 1 if self.batch is None else self.batch
         if min(counts) < 1 or self.n > MOST_RUNS or self.seed < 0:
@@ -250,6 +252,9 @@ class RefineOptions(SearchOptions):
     target: float | None = None
     quantities: Sequence[str] = ()
 
+    def next_batch(self, spent: int) -> int:
+        return min(self.batch or max(self.jobs, USUAL_BATCH), self.n - spent)
+
     def check(self) -> None:
         super().check()
         if self.target is not None and not self.target > 0:
@@ -258,7 +263,7 @@ class RefineOptions(SearchOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class OptimizeOptions(SearchOptions):
-    n: int = 12
+    n: int = 20
     minimize: Sequence[str] = ()
     maximize: Sequence[str] = ()
     limits: Sequence[str] = ()
@@ -267,9 +272,17 @@ class OptimizeOptions(SearchOptions):
     name: str = USUAL_OPTIMUM
     mesh: PathLike | None = None
     no_confirm: bool = False
+    gradients: str = AUTO
+
+    @property
+    def at_once(self) -> int:
+        """Runs: enough to keep the jobs busy. A candidate is better for knowing the last."""
+        return self.batch or max(self.jobs, 1 if self.runner == "local" else USUAL_BATCH)
 
     def check(self) -> None:
         super().check()
+        if self.gradients not in (AUTO, NO_GRADIENTS):
+            raise FoamcgmError(f"--gradients is {AUTO} or {NO_GRADIENTS}.")
         if self.mesh and self.no_confirm:
             raise FoamcgmError("--mesh is for confirming. Drop it, or --no-confirm.")
 

@@ -85,9 +85,9 @@ class Repair:
         return met
 
 
-def least_of_groups(margins: Array) -> Index:
+def least_of_groups(margins: Array, count: int = GROUPS) -> Index:
     """(shapes, margins) -> (shapes, groups): the number of the least margin in each."""
-    starts = np.linspace(0, margins.shape[1], min(GROUPS, margins.shape[1]) + 1).astype(int)
+    starts = np.linspace(0, margins.shape[1], min(count, margins.shape[1]) + 1).astype(int)
     groups = np.split(margins, starts[1:-1], axis=1)
     return np.column_stack([group.argmin(axis=1) for group in groups]) + starts[:-1]
 

@@ -86,6 +86,11 @@ def from_unit(parameter: Parameter, fractions: Array) -> Array:
     return parameter.low + (parameter.high - parameter.low) * fractions
 
 
+def to_unit(parameter: Parameter, values: Array) -> Array:
+    low, high = on_scale(np.array([parameter.low, parameter.high]), parameter.logarithmic)
+    return (on_scale(values, parameter.logarithmic) - low) / (high - low or 1)
+
+
 def on_scale(values: Array, logarithmic: bool) -> Array:
     if logarithmic and values.min() <= 0:
         raise FoamcgmError(f"{values.min():g} is not above zero, and the parameter's scale is log.")

@@ -28,7 +28,7 @@ from foamcgm.geometry.morph import Morph
 from foamcgm.geometry.projection import Projector
 from foamcgm.geometry.quality import QualityGate
 from foamcgm.geometry.space import ShapeBasis, ShapeSpace
-from foamcgm.numerics.arrays import Index
+from foamcgm.numerics.arrays import Array, Index
 from foamcgm.study import store
 from foamcgm.study.case.binding import bind_constraints
 from foamcgm.study.case.reference import Reference
@@ -106,14 +106,16 @@ class Shapes:
     def projector(self, space: ShapeSpace) -> Projector:
         return Projector(space, self.constraints(space.basis))
 
+    def morph_key(self, basis: ShapeBasis) -> str:
+        key = repr((self.names, self.reference.workspace.settings.radius)).encode()
+        key += basis.moving.tobytes() + self.restraints.fixed.tobytes()
+        key += b"".join(s.normal.tobytes() + s.members.tobytes() for s in self.restraints.sheets)
+        return store.digest(key + basis.functions.tobytes())
+
     def morph(self, basis: ShapeBasis) -> Morph:
         """Kept on disk: every command that writes a mesh needs it."""
         workspace, radius = self.reference.workspace, self.reference.workspace.settings.radius
-        key = repr((self.names, radius)).encode() + basis.moving.tobytes()
-        key += self.restraints.fixed.tobytes()
-        key += b"".join(s.normal.tobytes() + s.members.tobytes() for s in self.restraints.sheets)
-        name = f"morph-{store.digest(key + basis.functions.tobytes())}.safetensors"
-        path = workspace.folder / "cache" / name
+        path = workspace.folder / "cache" / f"morph-{self.morph_key(basis)}.safetensors"
         if path.is_file():
             return Morph(**load_arrays(path))
         morph = self.new_morph(basis, radius)
@@ -121,27 +123,31 @@ class Shapes:
         store.write_file(path, save(vars(morph)))
         return morph
 
-    def new_morph(self, basis: ShapeBasis, radius: float | None) -> Morph:
+    def new_morph(
+        self, basis: ShapeBasis, radius: float | None, points: Array | None = None
+    ) -> Morph:
+        """Of the mesh at those points, or else as it is."""
         driven = self.mesh_points[basis.moving]
         # The rest of the shaped patches stays put too.
         still = np.union1d(self.restraints.fixed, np.setdiff1d(self.mesh_points, driven))
-        if self._within_reach(basis):
+        if self._within_reach(basis, radius):
             still = np.union1d(still, sealed_off(self.mesh, still, driven))
         restraints = replace(self.restraints, fixed=still)
-        return Morph.build(self.mesh.points, driven, basis.functions, restraints, radius)
+        points = self.mesh.points if points is None else points
+        return Morph.build(points, driven, basis.functions, restraints, radius)
 
     def radius(self, basis: ShapeBasis) -> float:
         """Of the morph."""
         extent = np.ptp(self.restraints.flatten(self.surface.points[basis.moving]), axis=0).max()
         return self.reference.workspace.settings.radius or float(extent)
 
-    def gate(self, basis: ShapeBasis, morph: Morph) -> QualityGate:
+    def gate(self, basis: ShapeBasis, moved: Index) -> QualityGate:
         settings, points = self.reference.workspace.settings, self.mesh.points
         crossings, driven = self.crossings(basis), self.mesh_points[basis.moving]
         return QualityGate(
             points,
             self.mesh.cells,
-            morph.moved,
+            moved,
             settings.most_non_orthogonality,
             settings.most_skewness,
             lambda morphed: crossings.fault(morphed[driven] - points[driven]),
@@ -182,8 +188,8 @@ class Shapes:
             if landmark.kind == FIELD and str(landmark) in self._held and landmark.name not in known
         ]
 
-    def _within_reach(self, basis: ShapeBasis) -> list[str]:
-        flatten, radius = self.restraints.flatten, self.radius(basis)
+    def _within_reach(self, basis: ShapeBasis, radius: float | None = None) -> list[str]:
+        flatten, radius = self.restraints.flatten, radius or self.radius(basis)
         tree = KDTree(flatten(self.surface.points[basis.moving]))
         gaps = {
             name: tree.query(flatten(self.mesh.points[points]), distance_upper_bound=radius)[0]

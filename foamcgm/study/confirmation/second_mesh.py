@@ -19,6 +19,7 @@ from foamcgm.geometry.surface import Surface
 from foamcgm.geometry.transfer import restrained
 from foamcgm.numerics.arrays import Array, mask_of
 from foamcgm.study.case.meshing import mesh_files, mesh_of_case
+from foamcgm.study.case.morphing import Morpher
 from foamcgm.study.case.other_mesh import SPARE_POINTS, OtherMesh
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.scratch import scratch_folder
@@ -168,8 +169,7 @@ class SecondMesh:
             shapes = Shapes(original, self.patches, holds_all)
             moves = self.geometry.wall.deformation.at(shapes.surface.points)
             space, (coefficients,) = restrained(shapes.surface, moves[None])
-            morph = shapes.new_morph(space.basis, share * shapes.radius(space.basis))
-            points = morph.apply(original.mesh.points, coefficients)
-            if not (fault := shapes.gate(space.basis, morph).judge(points).fault):
-                return points
+            morphed = Morpher(shapes, space.basis, share * shapes.radius(space.basis))(coefficients)
+            if not (fault := morphed.quality.fault):
+                return morphed.points
         raise CannotFollow(f"the second mesh cannot follow the design: {fault}")

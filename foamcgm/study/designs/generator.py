@@ -31,6 +31,7 @@ lazy from foamcgm.study.designs.surface_folder import points_like
 
 SURFACE, FAMILY, WEIGHTS = (f"{name}.safetensors" for name in ("surface", "family", "generator"))
 CORRECTIONS = 3
+TAIL = 1e-3  # of each latent variable's distribution, on either side, lies beyond its ends
 
 ShapeLike = ArrayLike | os.PathLike[str]
 
@@ -39,6 +40,7 @@ class ShapeGenerator[B: Body]:
     """Codes are (..., latent), and shapes the points (..., points, 3) of `shapes.surface`."""
 
     count: int | None = None
+    is_bounded = True
 
     def __init__(self, workspace: Workspace, folder: Path, body: B) -> None:
         self._workspace = workspace
@@ -89,6 +91,13 @@ class ShapeGenerator[B: Body]:
     @property
     def projector(self) -> Projector:
         return self.family.projector
+
+    @property
+    def ends(self) -> Array:
+        return self.from_unit(np.outer([TAIL, 1 - TAIL], np.ones(self.latent)))
+
+    def variables_near(self, shape: Array) -> Array:
+        return self.encode(self.family.space.basis.deform(self.shapes.surface.points, shape))
 
     def relaxed(self) -> Self:
         relaxed, held = copy.copy(self), self.projector.without(self.projector.inequalities)

@@ -10,6 +10,7 @@ from foamcgm.geometry.space import ShapeBasis
 from foamcgm.numerics.arrays import Array
 from foamcgm.numerics.divergence import compare_samples
 from foamcgm.study.case.bodies import written_residuals
+from foamcgm.study.case.morphing import morpher_of
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.designs.examples import Examples
 from foamcgm.study.results.designs import GeneratorQuality
@@ -60,9 +61,8 @@ def assess(
 
 
 def valid_meshes(body: Shapes, basis: ShapeBasis, shapes: Array, progress: Progress) -> list[bool]:
-    morph, valid = body.morph(basis), []
-    gate = body.gate(basis, morph)
+    morpher, valid = morpher_of(body, basis), []
     for shape in shapes:
-        valid.append(gate.judge(morph.apply(body.mesh.points, shape)).fault is None)
+        valid.append(morpher(shape).quality.fault is None)
         progress("Checking meshes", len(valid), len(shapes), "")
     return valid

@@ -26,11 +26,12 @@ from foamcgm.study.designs.sets import (
     DesignSet,
     baseline_set,
     default_set,
+    is_stored,
     refuse_baseline,
     save_set,
     set_folder,
 )
-from foamcgm.study.designs.sources import Source, shape_source
+from foamcgm.study.designs.sources import FfdSource, Source, shape_source
 from foamcgm.study.ledger import latest
 from foamcgm.study.manifests.sets import Request
 from foamcgm.study.options import (
@@ -75,6 +76,10 @@ def sample(workspace: Workspace, options: SampleOptions) -> Sampled:
         },
         files=examples.files if examples else msgspec.UNSET,
     )
+    if isinstance(source, FfdSource) and source.is_smooth and drawn:
+        # A set that was drawn with independent moves stays what it is.
+        source.is_smooth = options.overwrite or not is_stored(workspace, name, request)
+        request = msgspec.structs.replace(request, smooth=source.is_smooth or msgspec.UNSET)
     files = examples.files if examples else []
     design_set = save_set(
         workspace,

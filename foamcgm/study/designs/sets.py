@@ -91,7 +91,7 @@ class DesignSet:
     @property
     def family(self) -> str | None:
         """Shared by sets whose shapes were drawn at random from the same distribution."""
-        request = Request(origin=self.request.origin)
+        request = Request(origin=self.request.origin, smooth=self.request.smooth)
         return identity_of(request, self.shape_inputs) if self.request.drawn else None
 
     @property
@@ -186,6 +186,17 @@ def load_design(workspace: Workspace, design: str) -> tuple[DesignSet, int]:
 
 def identity_of(request: Request, inputs: Fingerprint) -> str:
     return store.digest(json.dumps([as_stored(request), inputs], sort_keys=True))
+
+
+def is_stored(workspace: Workspace, name: str, request: Request) -> bool:
+    """Whether the set of this name, or else its runs, came of this request."""
+    identity, path = (
+        identity_of(request, Freshness(workspace).set_inputs()),
+        set_folder(workspace, name),
+    )
+    if path.is_dir():
+        return DesignSet.load(workspace, name).identity == identity
+    return records.sets_with_results(workspace, name) == {identity}
 
 
 def has_own_mesh(workspace: Workspace, name: str) -> bool:

@@ -15,7 +15,9 @@ from foamcgm.study.store.fingerprints import Fingerprint, changed
 from foamcgm.study.workspace import Workspace
 
 # A stored design is what it is, whatever bounds later ones are drawn within.
-BOUNDS = re.compile(r"shape/(amplitude|weights)|parameters/.*/(range|scale)", re.I)
+BOUNDS = re.compile(
+    r"shape/((sample)?amplitude|sampling|weights)|parameters/.*/(range|scale)", re.I
+)
 # With other values of these, a design's numbers would mean something else.
 BINDING = re.compile(r"shape/patches|parameters/.*/(file|entry|component|also(/.*)?)", re.I)
 

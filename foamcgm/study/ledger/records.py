@@ -21,6 +21,7 @@ from foamcgm.study.workspace import Workspace
 RESULTS = (
     "snapshots",
     "runs",
+    "gradients",
     "predictions",
     "jobs",
     "earlier/snapshots",

@@ -66,6 +66,17 @@ class RunRecord(RunMarker, RunInputs, Solution):
 
 
 @dataclass(frozen=True, kw_only=True)
+class GradientRecord:
+    """gradient.json: an attempt at one output's derivatives in one run."""
+
+    output: str
+    damped: bool
+    laminar: bool = False
+    reason: str = ""  # why there are none
+    seconds: float | None = None  # if the adjoint solver was run
+
+
+@dataclass(frozen=True, kw_only=True)
 class Job:
     """jobs/SET/KEY.json"""
 

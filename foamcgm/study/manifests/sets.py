@@ -24,10 +24,14 @@ class Request(Struct, frozen=True, kw_only=True):
     drawn: bool | UnsetType = UNSET  # whether all its shapes were drawn at random
     ranges: dict[str, list[float]] | UnsetType = UNSET  # of the parameters that were drawn
     files: list[str] | UnsetType = UNSET
+    smooth: bool | UnsetType = UNSET  # true if a lattice's shapes were drawn so
     # Of `import`, `refine` and `optimize`:
     cases: list[str] | UnsetType = UNSET
     refines: str | UnsetType = UNSET  # a surrogate's identity
     goal: str | UnsetType = UNSET
+    radius: float | UnsetType = UNSET  # of the trust region, unless these are start-up designs
+    promise: float | UnsetType = UNSET  # the gain that was expected of its one objective
+    adjoints: int | UnsetType = UNSET  # solved since the round before
     # Of `confirm`:
     mesh: str | UnsetType = UNSET  # how the set's own mesh was made
     start: str | UnsetType = UNSET  # the set whose solution it starts from

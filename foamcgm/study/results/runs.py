@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from foamcgm.errors import listed, shown
@@ -20,10 +20,15 @@ class Runs(Result):
     runs: list[Run]
     worked_on: int  # the others were finished before
     folder: Path
+    # By output that was asked for, and by run: why there is no gradient, or nothing if there is.
+    gradients: dict[str, dict[str, str]] = field(default_factory=dict)
+    needs_all: bool = False  # whether those outputs were named
 
     @property
     def ok(self) -> bool:
-        return all(run.state in (DONE, "prepared") and not run.reason for run in self.runs)
+        lacking = self.needs_all and any(any(own.values()) for own in self.gradients.values())
+        is_done = all(run.state in (DONE, "prepared") and not run.reason for run in self.runs)
+        return is_done and not lacking
 
     def blocks(self) -> Blocks:
         states = Counter(run.state for run in self.runs)
@@ -46,6 +51,10 @@ class Runs(Result):
         yield from Doubts.of({f"{self.name}/{run.id}": run for run in done}).blocks()
         if residuals := [run.residual for run in done if run.residual is not None]:
             yield Text(f"The largest final residual is {max(residuals):.1g}.")
+        for name, reasons in self.gradients.items():
+            lacking = [id_ for id_, reason in reasons.items() if reason]
+            why = f"; none in {listed(lacking)}: {reasons[lacking[0]]}" if lacking else ""
+            yield Text(f"Gradients of {name} in {len(reasons) - len(lacking)} runs{why}.")
         if failed := [run for run in self.runs if run.reason]:
             yield failure_table(self.name, failed)
 

@@ -102,8 +102,12 @@ class Optimization:
     best: list[Confirmed]  # one, or the Pareto front; none if no run meets the limits
     history: list[Confirmed]  # the candidates, in the order they were solved
     failed: list[str]
-    earlier_runs: int  # that the surrogate had before
+    earlier_runs: int  # that it learnt from besides its own
     conditions: dict[str, dict[str, float]] = field(default_factory=dict)  # as the settings were
+    solves_until: list[int] = field(default_factory=list)  # each candidate's round had ended
+    solves: int = 0  # after the control
+    adjoint_solves: int = 0  # among those
+    remarks: list[str] = field(default_factory=list)  # on gradients, and why the search ended
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,12 +139,12 @@ class Optimized(Optimization, Result):
             )
 
     def blocks(self) -> Blocks:
-        yield Text(
-            f"The solver's values, after {self.earlier_runs} earlier runs, a control and "
-            f"{len(self.history)} candidates:"
-        )
+        parts = [f"{self.earlier_runs} earlier runs"] if self.earlier_runs else []
+        parts += ["a control", f"{len(self.history)} candidates"]
+        parts += [f"{self.adjoint_solves} adjoint solves"] if self.adjoint_solves else []
+        yield Text(f"The solver's values, after {', '.join(parts[:-1])} and {parts[-1]}:")
         yield from self._values()
-        yield from map(Text, self.unfairness())
+        yield from map(Text, [*self.unfairness(), *self.remarks])
         for line in self.failed:
             yield Text(f"Failed: {line}")
         yield from Confirmations(self.confirmations).blocks()
@@ -149,7 +153,7 @@ class Optimized(Optimization, Result):
         if not self.best:
             yield Text(f"No run meets {' and '.join(self.limits)}. Loosen that, or raise -n.")
         elif self.best == [self.control]:
-            yield Text("No design is better than the unmorphed one. Raise -n or the amplitude.")
+            yield Text("No design is better than the unmorphed one.")
         elif len(self.objectives) > 1:
             yield Text(pointer=f"The front's cases and surfaces are in {shown(self.folder)}")
         else:

@@ -41,9 +41,11 @@ class Doubts:
     outputs: list[str] = field(default_factory=list)  # that most runs are unsure of
 
     @classmethod
-    def of(cls, runs: Mapping[str, HasOutputs]) -> Self:
+    def of(cls, runs: Mapping[str, HasOutputs], only: Collection[str] | None = None) -> Self:
         found = cls()
         for name, spread in spreads(runs.values()).items():
+            if only is not None and name not in only:
+                continue
             errors = {key: run.uncertainties.get(name, 0.0) for key, run in runs.items()}
             usual = statistics.median(errors.values())
             size = statistics.median(abs(run.outputs.get(name, 0)) for run in runs.values())

@@ -20,7 +20,7 @@ def run_locally(campaign: Campaign, numbers: list[int], jobs: int) -> Iterator[R
     solving = not (campaign.options.prepare_only or campaign.options.collect_only)
     processes = campaign.processes if solving else None
     if not campaign.options.collect_only:
-        campaign.writer.gate  # noqa: B018 (built once, with all cores, before the threads share it)
+        campaign.writer.morpher  # noqa: B018 (built once, with all cores, before the threads share it)
     taken = []
     # Idle BLAS threads spin, which would take the cores from the solvers.
     with threadpool_limits(1), ThreadPoolExecutor(jobs) as pool:

@@ -30,7 +30,7 @@ def run_in_jobs(runner: str, campaign: Campaign, numbers: list[int], jobs: int) 
         yield from run_locally(campaign, numbers, jobs)
         return
     queue = Queue(runner, campaign)
-    campaign.writer.morph  # noqa: B018 (built once here, and not by every job)
+    campaign.writer.morpher  # noqa: B018 (built once here, and not by every job)
     for number in numbers:
         campaign.forget_failure(number)
     waiting = list(numbers)
@@ -93,7 +93,7 @@ class Queue:
                     "Check the set-up lines, raise wallTime, or write times more often."
                 )
                 log = shown(job.path(self.folder, ".log"))
-                self.campaign.give_up(left[0], RunFailure("timeout", reason, log))
+                self.campaign.abandon(left[0], RunFailure("timeout", reason, log))
         job.path(self.folder).unlink()
 
     def _record(self, numbers: list[int]) -> Job:

@@ -11,13 +11,15 @@ from foamcgm.study.case.built_in import in_control_dict
 from foamcgm.study.case.reference import Reference, ensure_reference
 from foamcgm.study.designs.sets import BASELINE, DesignSet, baseline_set, default_set, write_outputs
 from foamcgm.study.ledger import records
+from foamcgm.study.ledger.gradients import gradients_of
 from foamcgm.study.manifests.sets import Tolerances
-from foamcgm.study.options import RunOptions
+from foamcgm.study.options import AUTO, RunOptions
 from foamcgm.study.results.runs import DONE, Detached, Runs
 from foamcgm.study.results.settling import FEWEST_RUNS
 from foamcgm.study.runners import Runner
 from foamcgm.study.runners.disk import refuse_if_too_large
 from foamcgm.study.runs import snapshots
+from foamcgm.study.runs.adjoint import outputs_asked
 from foamcgm.study.runs.continuing import tolerances_among, wants_more, write_tolerances
 from foamcgm.study.runs.freezing import ensure_frozen
 from foamcgm.study.runs.second_mesh_cases import on_its_mesh
@@ -27,8 +29,29 @@ lazy from foamcgm.study.surrogates.predicted_start import PredictedStart
 
 
 def run(workspace: Workspace, options: RunOptions) -> Runs:
-    """Once the runs show how much their designs differ, those that are too unsure go on."""
+    """Adjoints come last, when the flows have settled. One that fails is tried again, damped."""
     reference, design_set = _open(workspace, options)
+    outputs = outputs_asked(workspace.settings, options.gradients)
+    if outputs and design_set.request.mesh:
+        raise FoamcgmError(f"'{design_set.name}' is on a second mesh, which has no gradients.")
+    runs = _settle(reference, design_set, replace(options, gradients=()))
+    done = [run.id for run in runs.runs if run.state == DONE]
+    if not (outputs and done):
+        return runs
+    for damped in dict.fromkeys([options.damped, True]):
+        _run(reference, design_set, replace(options, only=done, damped=damped))
+    found = gradients_of(reference.freshness, design_set.name, done, outputs)
+    return replace(runs, gradients=found, needs_all=AUTO not in options.gradients)
+
+
+def solve_adjoints(workspace: Workspace, options: RunOptions) -> None:
+    """One attempt at each, in runs that are done."""
+    _run(*_open(workspace, options), options)
+
+
+def _settle(reference: Reference, design_set: DesignSet, options: RunOptions) -> Runs:
+    """Once the runs show how much their designs differ, those that are too unsure go on."""
+    workspace = reference.workspace
     runs = _run(reference, design_set, options)
     done = [run for run in runs.runs if run.state == DONE]
     has_solved = runs.worked_on and not (options.prepare_only or options.collect_only)

@@ -15,12 +15,12 @@ from foamcgm.foam.inputs.trees import copy_files
 from foamcgm.foam.landmarks import has_strayed
 from foamcgm.foam.layout import MESH, existing
 from foamcgm.foam.mesh import write_points
-from foamcgm.geometry.morph import Morph
-from foamcgm.geometry.quality import QualityGate
+from foamcgm.geometry.mesh_quality import MeshQuality
 from foamcgm.numerics.arrays import Array
 from foamcgm.study.case import parameters
 from foamcgm.study.case.built_in import in_control_dict
 from foamcgm.study.case.frozen import Frozen
+from foamcgm.study.case.morphing import Morpher, morpher_of
 from foamcgm.study.case.other_mesh import SPARE_POINTS
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.shapes import Shapes
@@ -53,14 +53,9 @@ class CaseWriter:
         return Shapes(self.reference, self.design_set.patches)
 
     @cached_property
-    def morph(self) -> Morph | None:
+    def morpher(self) -> Morpher | None:
         basis = self.design_set.designs.basis
-        return self.shapes.morph(basis) if basis else None
-
-    @cached_property
-    def gate(self) -> QualityGate | None:
-        basis = self.design_set.designs.basis
-        return self.shapes.gate(basis, self.morph) if basis and self.morph else None
+        return morpher_of(self.shapes, basis) if basis else None
 
     @cached_property
     def unmorphed_steps(self) -> set[int]:
@@ -68,10 +63,15 @@ class CaseWriter:
         return self.shapes.unmorphed_steps() if is_needed else set()
 
     def points(self, number: int) -> Array:
-        points = self.reference.mesh.points
-        if self.morph is None:
-            return points
-        return self.morph.apply(points, self.design_set.designs.coefficients[number])
+        if self.morpher is None:
+            return self.reference.mesh.points
+        return self.morpher(self.design_set.designs.coefficients[number]).points
+
+    def quality(self, number: int) -> MeshQuality | None:
+        """None if the mesh is not morphed."""
+        if self.morpher is None:
+            return None
+        return self.morpher(self.design_set.designs.coefficients[number]).quality
 
     def files_at(self, values: Mapping[str, float]) -> CaseFiles:
         current, frozen = self.reference.current, self._frozen

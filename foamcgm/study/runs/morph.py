@@ -46,7 +46,7 @@ def morph(workspace: Workspace, options: MorphOptions) -> Morphed:
     ensure_survey(reference, solving=False)
     writer, mesh = CaseWriter(reference, design_set), workspace.case / MESH
     points = writer.points(number)
-    if writer.gate and (fault := writer.gate.judge(points).fault):
+    if (quality := writer.quality(number)) and (fault := quality.fault):
         raise FoamcgmError(f"{design} is refused: in the morphed mesh, {fault}.")
     if not has_mesh(workspace.case):
         copy_files(mesh_files(reference.folder), workspace.case)

@@ -17,7 +17,7 @@ class _SecondMeshWriter(CaseWriter):
     reference: OtherMesh
 
     @cached_property
-    def morph(self) -> None:
+    def morpher(self) -> None:
         return None
 
     @cached_property

@@ -1,4 +1,4 @@
-"""What the surrogate expects of a design at each condition, and the trim that it suggests."""
+"""What the runs so far let one expect of a design at each condition, and the trim that suggests."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,53 +7,100 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from foamcgm.numerics.arrays import Array
-from foamcgm.study.case.measures import Measures
+from foamcgm.numerics.gaussian_process import GaussianProcess, Observations
+from foamcgm.study.case.parameters import to_unit
 from foamcgm.study.designs.sets import Designs
 from foamcgm.study.results.search import Confirmed, keyed
-from foamcgm.study.search.goal import Goal, Values
-from foamcgm.study.search.operating import ByCondition, Operating
-from foamcgm.study.search.rounds import Rounds
+from foamcgm.study.search.goal import Values
+from foamcgm.study.search.known import Known, KnownRun
+from foamcgm.study.search.operating import ByCondition
+from foamcgm.study.search.problem import DesignProblem
+from foamcgm.study.settings.outputs import Derived
 
 STEP = 0.01  # of a parameter's range
 DIGITS = 6  # of a trimmed value, as a fraction of that range
+MOST_RUNS, MOST_GRADIENTS = 150, 10  # the nearest
+
+Gradients = Mapping[str, Mapping[str, Array]]  # by output, and by run
 
 
 class Estimator:
-    def __init__(self, rounds: Rounds, goal: Goal, operating: Operating) -> None:
-        self.rounds, self.goal, self.operating = rounds, goal, operating
-        self._settings, self._measures = rounds.workspace.settings, Measures(rounds.reference)
+    """A Gaussian process for each solved output, about the run `centre`."""
+
+    def __init__(
+        self, problem: DesignProblem, known: Known, gradients: Gradients, centre: KnownRun
+    ) -> None:
+        assert centre.place is not None
+        self.problem, self.goal, self.operating = problem, problem.goal, problem.operating
+        self._settings, self._origin = problem.settings, centre.place
+        runs = sorted(known.placed, key=lambda run: problem.distance(run, centre))[:MOST_RUNS]
+        self._centre = {
+            name: fraction
+            for name, fraction in centre.fractions.items()
+            if name in problem.free or any(run.fractions[name] != fraction for run in runs)
+        }
+        self._processes = {
+            name: self._learnt(name, runs, gradients.get(name, {})) for name in problem.solved
+        }
+
+    def _learnt(
+        self, name: str, runs: list[KnownRun], gradients: Mapping[str, Array]
+    ) -> GaussianProcess:
+        space, fractions = self.problem.space, self._centre.items()
+        sloped = [at for at, run in enumerate(runs) if run.design in gradients][:MOST_GRADIENTS]
+        slopes = [gradients[runs[at].design] for at in sloped]
+        seen = Observations(
+            np.array([run.place for run in runs]) - self._origin,
+            np.array([[run.fractions[key] - middle for key, middle in fractions] for run in runs]),
+            np.array([run.record.outputs[name] for run in runs]),
+            np.array([run.record.uncertainties.get(name, 0.0) for run in runs]),
+            np.array(sloped, dtype=int),
+            np.reshape(slopes, (len(sloped), len(self._origin))),
+            space.relevance if space else np.empty(0),
+        )
+        return GaussianProcess.learn(seen, is_local=True)
 
     def __call__(self, designs: Mapping[str, Designs]) -> tuple[dict[str, Array], dict[str, Array]]:
         """For designs by condition: the values that the goal names, and their deviations."""
         values: dict[str, Array] = {}
-        deviations, model = {}, self.rounds.model
+        deviations: dict[str, Array] = {}
         for condition, own in designs.items():
-            names, inputs = self.goal.names_at(condition, self._settings.outputs), model.inputs(own)
-            found = self._measures.of(own.basis, own.coefficients, own.parameters, own.count, names)
-            values |= found
-            for name in (name for name in names if name not in found):
-                found[name] = model.output(name).predict(inputs)[:, 0]
-                deviations[keyed(condition, name)] = model.output(name).standard_deviation(inputs)[
-                    :, 0
-                ]
-            values |= {keyed(condition, name): v for name, v in (own.parameters | found).items()}
+            found, doubts = self._at(own, self.goal.names_at(condition, self._settings.outputs))
+            values |= {name: found[name] for name in self._settings.of_shape_alone if name in found}
+            values |= {keyed(condition, name): value for name, value in found.items()}
+            deviations |= {keyed(condition, name): doubt for name, doubt in doubts.items()}
         return values, deviations
 
-    def spreads(self) -> dict[str, float]:
-        """Of each output over the runs, by its name at each condition."""
-        solved = self.rounds.model.manifest.outputs
-        return {
-            keyed(condition, name): float(np.std(solved[name].solved))
-            for condition in self.goal.conditions
-            for name in solved
-        }
+    def _at(self, designs: Designs, names: list[str]) -> tuple[dict[str, Array], dict[str, Array]]:
+        values, deviations = dict(designs.parameters), dict[str, Array]()
+        places, declared = self.problem.places(designs) - self._origin, self._settings.parameters
+        fractions = [to_unit(declared[key], values[key]) - at for key, at in self._centre.items()]
+        parameters = np.reshape(fractions, (len(fractions), designs.count)).T
+
+        def work_out(name: str) -> None:
+            if name in values:
+                return
+            if isinstance(output := self._settings.outputs[name], Derived):
+                for part in output.expression.names:
+                    work_out(part)
+                values[name] = output.expression(values)
+                deviations[name] = output.expression.deviation(values, deviations)
+            elif name in self._processes:
+                values[name], deviations[name] = self._processes[name](places, parameters)
+            else:
+                shapes = designs.basis, designs.coefficients
+                values.update(self.problem.measures.of(*shapes, values, designs.count, [name]))
+
+        for name in names:
+            work_out(name)
+        return values, deviations
 
     def trimmed(
         self, shape: Designs, values: ByCondition, control: Values, solved: Confirmed | None = None
     ) -> tuple[dict[str, dict[str, float]], dict[str, float]]:
         """The parameters at which one shape meets the equalities, and the values expected there.
 
-        If it is `solved` at these parameters, only the changes from there are the surrogate's.
+        If it is `solved` at these parameters, only the changes from there are estimated.
         """
         known = {name: float(v[0]) for name, v in self(at_conditions(shape, values))[0].items()}
         bias = {n: v - known[n] for n, v in (solved.values if solved else {}).items() if n in known}

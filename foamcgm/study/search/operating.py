@@ -29,6 +29,12 @@ class Operating:
             raise FoamcgmError(f"no parameter '{name}'. {suggest(name, own)}")
         if not is_finite(given) or given.keys() & set(options.vary):
             raise FoamcgmError("a parameter is either set to a finite number, or varied.")
+        for name, value in given.items():
+            low, high = (declared := workspace.settings.parameters[name]).low, declared.high
+            if not low <= value <= high and value != own[name]:
+                raise FoamcgmError(
+                    f"--set {name}={value:g} is outside its range, {low:g} to {high:g}."
+                )
         conditions = {c: workspace.settings.conditions.get(c, {}) for c in goal.conditions}
         fixed = {name for values in conditions.values() for name in values}
         free = list(dict.fromkeys(options.vary))

@@ -12,7 +12,7 @@ from foamcgm.study.designs.real_shapes import redrawn
 from foamcgm.study.designs.sets import Designs
 from foamcgm.study.options import RefineOptions
 from foamcgm.study.results.search import Refined, Round
-from foamcgm.study.search.rounds import Rounds, failures, open_rounds
+from foamcgm.study.search.rounds import FittedRounds, failures, open_rounds
 from foamcgm.study.surrogates.model import Model
 from foamcgm.study.workspace import Workspace
 
@@ -60,7 +60,7 @@ def _state(model: Model, latest: str | None, names: Sequence[str]) -> Round:
     return Round(latest, len(model.manifest.runs), {n: errors[n] for n in names or errors})
 
 
-def choose(rounds: Rounds, errors: dict[str, float], count: int) -> Designs:
+def choose(rounds: FittedRounds, errors: dict[str, float], count: int) -> Designs:
     model, keys = rounds.model, list(rounds.workspace.settings.parameters)
     rng = np.random.default_rng([rounds.options.seed, len(rounds.earlier())])
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from msgspec import UNSET, UnsetType
 
 from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
@@ -13,38 +13,27 @@ from foamcgm.study.case import parameters
 from foamcgm.study.case.reference import Reference, ensure_reference
 from foamcgm.study.designs.real_shapes import refuse_crossing
 from foamcgm.study.designs.sets import Designs, DesignSet, save_set
-from foamcgm.study.designs.sources import shape_source
+from foamcgm.study.designs.sources import ShapeSource, shape_source
 from foamcgm.study.ledger import records
 from foamcgm.study.manifests.sets import Request
 from foamcgm.study.options import FFD, NO_SHAPE, RunOptions, SearchOptions
 from foamcgm.study.results.runs import DONE, Runs
 from foamcgm.study.runners.run import run
-from foamcgm.study.surrogates.fit import fit
-from foamcgm.study.surrogates.model import Model, open_model
 from foamcgm.study.workspace import Workspace
-
-TAIL = 1e-3  # of each shape variable's distribution, on either side, lies beyond its ends
+lazy from foamcgm.study.surrogates.fit import fit
+lazy from foamcgm.study.surrogates.model import Model, open_model
 
 
 class Rounds:
     """Each round is an ordinary set, named PREFIX-1, PREFIX-2 and so on."""
 
     def __init__(
-        self, reference: Reference, model: Model, options: SearchOptions, prefix: str
+        self, reference: Reference, source: ShapeSource | None, options: SearchOptions, prefix: str
     ) -> None:
-        self.reference, self.model, self.options, self.prefix = reference, model, options, prefix
-        self.workspace, self.source = reference.workspace, shape_source(reference, options.origin)
-        if model.domain.basis is None and options.origin == FFD:
-            self.source = None
-        if self.source:
-            model.domain.refuse_other_source(self.source.identity)
+        self.reference, self.source, self.options, self.prefix = reference, source, options, prefix
+        self.workspace = reference.workspace
         self.names = self.source.names if self.source else []
         self.patches = self.source.shapes.names if self.source else []
-
-    def ends(self) -> Array:
-        """(2, variables): how far a search or a slider takes each shape variable."""
-        unit = np.outer([TAIL, 1 - TAIL], np.ones(len(self.names)))
-        return self.source.from_unit(unit) if self.source else unit
 
     def designs(
         self,
@@ -76,39 +65,19 @@ class Rounds:
             map(freshness.run_changes, found)
         )
 
-    def add(
-        self, designs: Designs, goal: str | UnsetType = UNSET, refines: str | UnsetType = UNSET
-    ) -> DesignSet:
+    def add(self, designs: Designs, **purpose: Any) -> DesignSet:
         """The next round. What it is for is recorded, so that a later command can go on with it."""
         if self.source:
             refuse_crossing(self.source.shapes, designs)
         name = f"{self.prefix}-{max(self._numbers(), default=0) + 1}"
         content = repr([c.tolist() for c in (designs.parameters | designs.variables).values()])
         origin = self.source.identity if self.source else NO_SHAPE
-        request = Request(origin=origin, given=store.digest(content), goal=goal, refines=refines)
+        request = Request(origin=origin, given=store.digest(content), **purpose)
         return save_set(self.workspace, name, request, lambda: designs, self.patches)
 
-    def solve(self, name: str, redo_stale: bool = False) -> Runs:
+    def solve(self, name: str, **asked: Any) -> Runs:
         jobs, runner = self.options.jobs, self.options.runner
-        return run(
-            self.workspace, RunOptions(name, jobs=jobs, runner=runner, redo_stale=redo_stale)
-        )
-
-    def refit(self, added: Sequence[str], name: str) -> None:
-        """As the model was fitted, with the finished runs of these sets too."""
-        manifest = self.model.manifest
-        solved = [
-            f"{set_name}/{store.design_id(number)}"
-            for set_name in added
-            for number, record in records.read_records(self.workspace, set_name).items()
-            if record.done
-        ]
-        if set(solved) <= {*manifest.runs, *manifest.doubts.runs} and not self.model.assumed:
-            return
-        on = [*manifest.sets, *added]
-        test = [set_name for set_name in manifest.options.test if set_name not in on]
-        options = replace(manifest.options, on=on, test=test, name=name)
-        self.model = Model.load(fit(self.workspace, options).folder)
+        return run(self.workspace, RunOptions(name, jobs=jobs, runner=runner, **asked))
 
     def _numbers(self) -> list[int]:
         pattern = re.compile(re.escape(self.prefix) + r"-([1-9]\d*)")
@@ -116,9 +85,43 @@ class Rounds:
         return sorted(int(found[1]) for found in map(pattern.fullmatch, names) if found)
 
 
-def open_rounds(workspace: Workspace, options: SearchOptions, prefix: str) -> Rounds:
+class FittedRounds(Rounds):
+    """With a surrogate, and only the shapes that it knows of."""
+
+    def __init__(
+        self, reference: Reference, model: Model, options: SearchOptions, prefix: str
+    ) -> None:
+        source = shape_source(reference, options.origin)
+        if model.domain.basis is None and options.origin == FFD:
+            source = None
+        if source:
+            model.domain.refuse_other_source(source.identity)
+        super().__init__(reference, source, options, prefix)
+        self.model = model
+
+    def refit(self, added: Sequence[str], name: str) -> None:
+        self.model = refitted(self.workspace, self.model, added, name)
+
+
+def refitted(workspace: Workspace, model: Model, added: Sequence[str], name: str) -> Model:
+    """As the model was fitted, with the finished runs of these sets too."""
+    manifest = model.manifest
+    solved = [
+        f"{set_name}/{store.design_id(number)}"
+        for set_name in added
+        for number, record in records.read_records(workspace, set_name).items()
+        if record.done
+    ]
+    if set(solved) <= {*manifest.runs, *manifest.doubts.runs} and not model.assumed:
+        return model
+    on = [*manifest.sets, *added]
+    test = [set_name for set_name in manifest.options.test if set_name not in on]
+    return Model.load(fit(workspace, replace(manifest.options, on=on, test=test, name=name)).folder)
+
+
+def open_rounds(workspace: Workspace, options: SearchOptions, prefix: str) -> FittedRounds:
     model = open_model(workspace, options.model, use_stale=None)
-    return Rounds(ensure_reference(workspace), model, options, prefix)
+    return FittedRounds(ensure_reference(workspace), model, options, prefix)
 
 
 def failures(runs: Runs) -> list[str]:

@@ -1,19 +1,16 @@
 """The designs that the solver has given values for at every condition, and which are best."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from foamcgm.numerics.search import non_dominated
-from foamcgm.study import store
-from foamcgm.study.designs.sets import DesignSet
-from foamcgm.study.ledger import records
-from foamcgm.study.manifests.sets import IMPORTED
 from foamcgm.study.results.search import Confirmed, keyed
-from foamcgm.study.search.estimating import Estimator
 from foamcgm.study.search.goal import Goal, Limit, Values, is_finite
+from foamcgm.study.search.known import Known
+from foamcgm.study.search.problem import DesignProblem
 
 TRIMMED = 1e-3  # of an equality's level; if that is zero, of its spread
 
@@ -21,18 +18,20 @@ TRIMMED = 1e-3  # of an equality's level; if that is zero, of its spread
 class Judge:
     """Puts a design's runs together, and says which limits it breaks."""
 
-    def __init__(self, estimator: Estimator) -> None:
-        self.rounds, self.goal, self.operating = (
-            estimator.rounds,
-            estimator.goal,
-            estimator.operating,
-        )
-        self._spreads, self._settings = estimator.spreads(), estimator.rounds.workspace.settings
-        source = self.rounds.source
+    def __init__(self, problem: DesignProblem, known: Known) -> None:
+        self.goal, self.operating, self._known = problem.goal, problem.operating, known
+        self._settings, source = problem.settings, problem.space and problem.space.source
         self._original_breaks = [
             f"the constraint '{name}'"
             for name in (source.projector.broken_at_rest() if source else [])
         ]
+
+    @property
+    def _spreads(self) -> dict[str, float]:
+        """Of each output over the runs, by its name at each condition."""
+        done = [run.record.outputs for run in self._known.done]
+        each = {n: float(np.std([own[n] for own in done])) for n in self._settings.outputs}
+        return {keyed(c, name): v for c in self.goal.conditions for name, v in each.items()}
 
     def joined(
         self, runs: Mapping[str, Confirmed], control: Values | None, is_shaped: bool
@@ -92,10 +91,13 @@ class Judge:
             )
         ]
 
-    def designs(self, sets: Iterable[str], control: Values | None) -> list[Confirmed]:
-        """From these sets. Of several runs at a condition, the best trimmed counts."""
+    def designs(self, control: Values | None, prefix: str = "") -> list[Confirmed]:
+        """Those that compete, of the sets whose names start so.
+
+        Of several runs at a condition, the best trimmed counts.
+        """
         groups: dict[tuple[object, ...], dict[str, list[Confirmed]]] = {}
-        for shape, run in self._runs(sets):
+        for shape, run in self._runs(prefix):
             key = shape, *(run.parameters[name] for name in self.operating.shared)
             for condition in self.goal.conditions:
                 held = self.operating.held(condition).items()
@@ -122,31 +124,16 @@ class Judge:
                 for limit in self.goal.equalities_at(condition)
             )
 
-        return min(reversed(runs), key=miss)
+        return min(reversed(runs), key=miss) if len(runs) > 1 else runs[0]
 
-    def _runs(self, sets: Iterable[str]) -> Iterator[tuple[bytes, Confirmed]]:
+    def _runs(self, prefix: str) -> Iterator[tuple[bytes, Confirmed]]:
         """With their shapes."""
-        workspace, doubts = self.rounds.workspace, self.rounds.model.manifest.doubts.runs
-        for name in dict.fromkeys(sets):
-            design_set = DesignSet.load(workspace, name)
-            designs = design_set.designs
-            if design_set.request.origin == IMPORTED:  # nothing says that they meet the constraints
-                continue
-            for number, record in records.read_records(workspace, name).items():
-                design, values = f"{name}/{store.design_id(number)}", designs.values(number)
-                if record.done and design not in doubts and self._is_allowed(design_set, values):
-                    outputs = records.as_asked(record, workspace).outputs
-                    shape = designs.coefficients[number].tobytes() if designs.basis else b""
-                    yield shape, Confirmed(design, outputs, values, True, record.uncertainties)
-
-    def _is_allowed(self, design_set: DesignSet, values: Mapping[str, float]) -> bool:
-        """Whether a design of earlier settings is one that the settings allow now."""
-        changes = self.rounds.reference.freshness.settings_changes(design_set.inputs)
-        if design_set.designs.basis and any(key.lower().startswith("shape/") for key in changes):
-            return False
-        declared = self._settings.parameters
-        free = {name for c in self.goal.conditions for name in self.operating.free(c)}
-        return not changes or all(declared[k].low <= values[k] <= declared[k].high for k in free)
+        doubts = self._known.doubts
+        for run in self._known.done:
+            if run.competes and run.design not in doubts and run.design.startswith(prefix):
+                outputs, errors = run.record.outputs, run.record.uncertainties
+                shape = run.shape.coefficients.tobytes() if run.shape.basis else b""
+                yield shape, Confirmed(run.design, outputs, run.parameters, True, errors)
 
 
 def best_among(goal: Goal, designs: Sequence[Confirmed]) -> list[Confirmed]:

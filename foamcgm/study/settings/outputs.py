@@ -1,7 +1,7 @@
 """The `outputs` dictionary of the settings file."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -112,6 +112,18 @@ def exact_among(outputs: Mapping[str, AnyOutput], with_parameters: bool = True) 
         if not isinstance(output, Output) and set(others) <= set(exact):
             exact.append(name)
     return exact
+
+
+def solved_parts(outputs: Mapping[str, AnyOutput], names: Iterable[str]) -> list[str]:
+    """The outputs that a solver gives, among these and within their expressions."""
+    parts = []
+    for name in names:
+        output = outputs.get(name)
+        if isinstance(output, Derived):
+            parts += solved_parts(outputs, output.expression.names)
+        elif isinstance(output, Output):
+            parts.append(name)
+    return list(dict.fromkeys(parts))
 
 
 def _kind(section: Section, key: str) -> str:

@@ -20,6 +20,8 @@ KEYS = (
     "box",
     "lattice",
     "amplitude",
+    "sampleAmplitude",
+    "sampling",
     "pinned",
     "weights",
     "preserve",
@@ -48,6 +50,8 @@ class ShapeSettings:
     patches: tuple[str, ...]
     box: Box | None
     amplitude: float  # the largest of the three axes'
+    is_bounded: bool  # whether it holds for `optimize` too
+    is_smooth: bool  # whether shapes are drawn so, and not with independent control moves
     reach: Array  # as in Lattice
     constraints: dict[str, ConstraintSettings]
     mirror: Plane | None
@@ -59,13 +63,16 @@ class ShapeSettings:
         patches = section.words("patches")
         if not patches:
             raise section.wrong("patches", "at least one patch")
-        amplitude = _per_axis(section.value("amplitude")) if "amplitude" in section else [0.1] * 3
+        key = "amplitude" if "amplitude" in section else "sampleAmplitude"
+        amplitude = _per_axis(section.value(key)) if key in section else [0.1] * 3
         if amplitude is None or not 0 < max(amplitude) <= 1:
-            raise section.wrong("amplitude", "a fraction above 0 and up to 1, or three as (x y z)")
+            raise section.wrong(key, "a fraction above 0 and up to 1, or three as (x y z)")
         return cls(
             patches,
             read_box(section["box"]) if "box" in section else None,
             max(amplitude),
+            "amplitude" in section,
+            section.word("sampling", ("smooth", "independent")) == "smooth",
             _weights(section) * amplitude,
             _constraints(section, case),
             _mirror(section["mirror"]) if "mirror" in section else None,

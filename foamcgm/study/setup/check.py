@@ -105,7 +105,7 @@ def check_shape(shapes: Shapes, source: FfdSource | None = None) -> ShapeCheck:
     extremes = extreme_shapes(source)
     basis = shapes.ffd.space.basis
     morph = shapes.morph(basis)
-    gate, amplitude = shapes.gate(basis, morph), shapes.settings.amplitude
+    gate, amplitude = shapes.gate(basis, morph.moved), shapes.settings.amplitude
     qualities, scale = [], 1 / amplitude
     for done, shape in enumerate(extremes, 1):
 

@@ -71,8 +71,11 @@ shape
     // Control points along x, y and z.
     lattice     {lattice};
 
-    // The largest move of a control point, as a fraction of the box.{largest}
-    amplitude   {amplitude};
+    // The largest move of a control point that `sample` draws, as a fraction of the box.{largest}
+    sampleAmplitude {amplitude};
+
+    // `optimize` goes as far as the constraints and a sound mesh allow. To bound both commands:
+    // amplitude {amplitude};
 
     // pinned   (xMin (2 all 0));    // layers or single control points that stay put
 
@@ -97,7 +100,6 @@ UNUSED_SHAPE = """\
 // shape
 // {{
 //     patches     ({wall});
-//     amplitude   0.05;
 //     preserve    (volume);
 // }}"""
 
@@ -169,7 +171,7 @@ class Draft:
         if self.box:
             choices["box"] = f"origin {_numbers(self.box.origin)}, size {_numbers(self.box.size)}"
             choices["lattice"] = _numbers(self.lattice)
-            choices["amplitude"] = f"{self.amplitude:g}"
+            choices["sampleAmplitude"] = f"{self.amplitude:g}"
             choices["constraints"] = (
                 "the volume, as the patches enclose a body"
                 if self.preserve
@@ -233,7 +235,7 @@ class Draft:
             if self.mirror
             else "",
             amplitude=f"{self.amplitude:g}",
-            largest=f" The mesh stays sound up to {largest:.2g}." if largest else "",
+            largest=f"\n    // The mesh stays sound up to {largest:.2g}." if largest else "",
         )
 
 

@@ -29,6 +29,7 @@ from foamcgm.study.surrogates.domain import Domain
 from foamcgm.study.surrogates.model import Model
 from foamcgm.study.surrogates.quantities import QuantityFitter
 from foamcgm.study.surrogates.regions import Regions
+from foamcgm.study.surrogates.slopes import StoredSlopes
 from foamcgm.study.surrogates.summary import fitted
 from foamcgm.study.surrogates.unsteady_data import UnsteadyData
 from foamcgm.study.surrogates.unsteady_fitting import fit_unsteady, score_unseen
@@ -67,7 +68,8 @@ def _fit_into(
     inputs = replace(encoding(rows), typical=data.typical, shapes=shapes)
     progress = reference.workspace.progress
     regions, every, flow = Regions(reference, data, domain.patches), np.arange(len(rows)), None
-    fitter = QuantityFitter(data, inputs, regions, options)
+    slopes = StoredSlopes(reference, data, domain, encoding)
+    fitter = QuantityFitter(data, inputs, regions, slopes, options)
     if fitter.in_time and data.fields:
         methods = fitter.methods(trajectories=True)
         flow = fit_unsteady(folder, reference, fitter.in_time, inputs, regions, methods, options)

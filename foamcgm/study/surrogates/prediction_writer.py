@@ -60,7 +60,8 @@ class PredictionWriter:
                 "folder holds the initial fields. Ask for later times."
             )
         at_rest = self.cases.points(number)
-        fault = self.cases.gate.judge(at_rest).fault if self.cases.gate else None
+        quality = self.cases.quality(number)
+        fault = quality.fault if quality else None
         with store.new_folder(case) as partial:
             self.cases.write(partial, number, at_rest)
             self._spell_out(partial / self.cases.start)

@@ -14,14 +14,16 @@ from foamcgm.rom.fitting import FieldFit, fit_field
 from foamcgm.rom.layout.scatter import is_patterned
 from foamcgm.rom.methods import AUTO, methods_for
 from foamcgm.rom.regressor import Inputs, Methods, Problem
+from foamcgm.rom.sloped import ADJOINT, SlopedGpr
 from foamcgm.rom.surrogate import fit_surrogate
 from foamcgm.rom.transport.fitting import TRANSPORT
 from foamcgm.study.manifests.models import FieldRecord, OutputRecord
 from foamcgm.study.options import FitOptions
 from foamcgm.study.runs.training_data import TrainingData
-from foamcgm.study.store.array_files import new_mapped
+from foamcgm.study.store.array_files import new_mapped, save_arrays
 from foamcgm.study.surrogates.comparable import comparable
 from foamcgm.study.surrogates.regions import Regions
+from foamcgm.study.surrogates.slopes import FILE, StoredSlopes
 from foamcgm.study.surrogates.surrogate_files import save_surrogate
 from foamcgm.study.surrogates.unsteady_data import UnsteadyData
 from foamcgm.study.workspace import Progress
@@ -32,8 +34,14 @@ POSITIVE = re.compile(r"(k|omega|epsilon|nut|nuTilda|alphat|rho|v2|kl|kt)(\..+)?
 
 class QuantityFitter:
     def __init__(
-        self, data: TrainingData, inputs: Inputs, regions: Regions, options: FitOptions
+        self,
+        data: TrainingData,
+        inputs: Inputs,
+        regions: Regions,
+        slopes: StoredSlopes,
+        options: FitOptions,
     ) -> None:
+        self._slopes = slopes
         self._data, self._inputs, self._regions, self._options = data, inputs, regions, options
         self.in_time = UnsteadyData(data) if data.unsteady else None
         runs, columns = inputs.values.shape
@@ -62,8 +70,13 @@ class QuantityFitter:
         outputs = {}
         for index, name in enumerate(self._data.learnt_outputs):
             solved = self._data.output(name)[runs]
-            surrogate = fit_surrogate(self._inputs.take(runs), solved[:, None], self._methods)
+            slopes = self._slopes.of(name) if self._options.method == AUTO else None
+            methods = {**self._methods, **({ADJOINT: SlopedGpr} if slopes else {})}
+            inputs = replace(self._inputs, slopes=slopes).take(runs)
+            surrogate = fit_surrogate(inputs, solved[:, None], methods)
             record = save_surrogate(folder / str(index), surrogate)
+            if inputs.slopes and surrogate.score.method == ADJOINT:
+                save_arrays(vars(inputs.slopes), folder / str(index) / FILE)
             outputs[name] = OutputRecord(
                 **vars(record), solved=solved.tolist(), uncertainty=self._data.uncertainty(name)
             )

@@ -1,5 +1,7 @@
 """`sensitivity`: the active subspace of an output, and its direction drawn on the surface."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from foamcgm.errors import FoamcgmError
@@ -10,6 +12,7 @@ from foamcgm.rom.active import (
     ActiveSubspace,
     subspace_of_runs,
 )
+from foamcgm.rom.regressor import Slopes
 from foamcgm.rom.standardised import Standardised
 from foamcgm.rom.surrogate import fit_surrogate
 from foamcgm.study import store
@@ -17,8 +20,10 @@ from foamcgm.study.case.reference import ensure_reference
 from foamcgm.study.case.shapes import Shapes
 from foamcgm.study.options import SensitivityOptions
 from foamcgm.study.results.surrogates import Sensitivities, Sensitivity
+from foamcgm.study.store.array_files import load_arrays
 from foamcgm.study.store.spreadsheet import write_table
 from foamcgm.study.surrogates.model import Model, open_model
+from foamcgm.study.surrogates.slopes import FILE
 from foamcgm.study.workspace import Workspace
 
 
@@ -40,7 +45,13 @@ def subspace_of(model: Model, output: str) -> tuple[ActiveSubspace, Array, Array
         return model.encoding(standard.rows(coordinates)).values
 
     solved = np.array(model.manifest.outputs[output].solved)[model.main_runs, None]
-    subspace = subspace_of_runs(surrogate, model.encoding(rows), solved, points, encode)
+    inputs, stored = (
+        model.encoding(rows),
+        model.folder / "outputs" / str(model.outputs.index(output)) / FILE,
+    )
+    if stored.is_file():
+        inputs = replace(inputs, slopes=Slopes(**load_arrays(stored)))
+    subspace = subspace_of_runs(surrogate, inputs, solved, points, encode)
     step = subspace.directions[:, 0] @ standard.to_rows
     return subspace, step, points @ subspace.directions[:, : subspace.dimension]
 

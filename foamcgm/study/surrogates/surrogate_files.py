@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from foamcgm import plugins
+from foamcgm.rom.methods import regressor_named
 from foamcgm.rom.regressor import arrays_of
 from foamcgm.rom.response import Response
 from foamcgm.rom.score import Score
@@ -56,9 +56,7 @@ def load_response(path: Path, method: str) -> Response:
     arrays = load_arrays(path)
     own = {name: array for name, array in arrays.items() if not name.startswith(REGRESSOR)}
     fields = {name.removeprefix(REGRESSOR): arrays[name] for name in arrays.keys() - own.keys()}
-    return Response(
-        **own, regressor=plugins.load("regressor", method)(**fields) if fields else None
-    )
+    return Response(**own, regressor=regressor_named(method)(**fields) if fields else None)
 
 
 def _load(folder: Path, score: Score, method: str) -> Surrogate:

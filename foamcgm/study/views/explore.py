@@ -13,7 +13,7 @@ from foamcgm.study.designs.sets import Designs
 from foamcgm.study.ledger import models
 from foamcgm.study.options import FFD, ExploreOptions, SearchOptions
 from foamcgm.study.results.unsteady import DISPLACEMENT
-from foamcgm.study.search.rounds import Rounds, open_rounds
+from foamcgm.study.search.rounds import FittedRounds, open_rounds
 from foamcgm.study.views.mesh_views import Views, unit_of
 from foamcgm.study.views.surrogate_sections import drawable_fields
 from foamcgm.study.workspace import Workspace
@@ -30,7 +30,7 @@ def explore(workspace: Workspace, options: ExploreOptions) -> Server:
 
 
 class Explorer:
-    def __init__(self, rounds: Rounds) -> None:
+    def __init__(self, rounds: FittedRounds) -> None:
         self.rounds, workspace, origin = rounds, rounds.workspace, rounds.options.origin
         self.model, self.source = self.rounds.model, self.rounds.source
         self.title, self.views = workspace.case.name, Views(self.rounds.reference)
@@ -54,7 +54,7 @@ class Explorer:
             self.sliders.insert(0, Slider("time (s)", "Time", times.start, times.end, times.start))
         self._held = own | {name: known.low for name, known in self.model.domain.parameters.items()}
         if self.source:
-            ends = self.rounds.ends()
+            ends = self.source.ends
             group = "Control points" if origin == FFD else f"Latent coordinates of {origin}"
             self.sliders += [
                 Slider(name, group, min(a, b), max(a, b), round((a + b) / 2, 12))

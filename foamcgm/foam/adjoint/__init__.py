@@ -1,0 +1,1 @@
+"""Shape derivatives of a solved flow, from OpenFOAM's own adjoint solver."""
