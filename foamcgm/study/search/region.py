@@ -117,7 +117,7 @@ class Region:
         ours = {batch.name: at for at, batch in enumerate(self._batches)}
         rounds = np.array([ours.get(one.design.partition("/")[0], -1) for one in self._designs])
         gain = costs[rounds < 0].min() - costs.min()
-        first = rounds[costs <= costs.min() + WORTHWHILE * gain].min()
+        first = int(rounds[costs <= costs.min() + WORTHWHILE * gain].min())
         return sum(bool(batch.request.radius) for batch in self._batches[first + 1 :])
 
     def _costs(self, limits: Sequence[Limit]) -> Array:

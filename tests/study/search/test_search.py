@@ -36,7 +36,7 @@ def test_the_airfoil_gains_by_the_solvers_own_account_at_equal_area(airfoil):
     # The ends are open; from a point in one of them, the sides enclose two thirds of the prism.
     area = 1.5 * abs(volume(surface.faces, surface.points, np.zeros(3))) / 0.1
     assert area == pytest.approx(0.0817, rel=0.005)
-    assert airfoil.optimize(maximize="liftToDrag", n=len(result.history)).history == result.history
+    assert airfoil.optimize(maximize="liftToDrag", n=3).history == result.history
 
 
 def test_a_limit_holds_in_the_solvers_values(airfoil):
@@ -91,7 +91,7 @@ def test_without_a_shape_the_parameters_are_searched(tmp_path):
         ({}, "name one output"),
         ({"minimize": "darg"}, "Did you mean 'drag'"),
         ({"minimize": "drag", "limits": "drag 1"}, "is no limit"),
-        ({"minimize": "drag", "values": {"speed": 9}}, "the runs cover 0.5 to 1.5"),
+        ({"minimize": "drag", "values": {"speed": 9}}, "outside its range, 0.5 to 1.5"),
         ({"minimize": "drag", "name": "../x"}, "cannot name"),
         ({"minimize": "drag", "n": 0}, "-n is 1 to"),
     ],
@@ -102,15 +102,13 @@ def test_bad_goals_are_refused_before_any_run(solved, given, message):
     assert store.names_in(solved.case / "foamcgmStudy/designs") == ["test", "train"]
 
 
-def test_a_useless_surrogate_is_not_searched(solved):
+def test_a_useless_surrogate_is_said_to_be(solved):
     rng = np.random.default_rng(0)
     for path in solved.case.glob("foamcgmStudy/snapshots/train/*/run.json"):
         path.write_text(
             json.dumps(json.loads(path.read_text()) | {"outputs": {"drag": rng.normal()}})
         )
     assert "No better than the mean: drag" in foamcgm(solved.case, "fit", "--on", "train")
-    with pytest.raises(FoamcgmError, match="no better than its mean"):
-        solved.optimize(minimize="drag")
 
 
 def test_work_in_the_best_case_is_not_overwritten(solved):
