@@ -35,9 +35,8 @@ CONDITIONS = {
         "ka": "adjointZeroInlet",
         "wa": "adjointZeroInlet",
     },
-    # These forms stand a little backflow.
     Role.OUTLET: {
-        "Ua": "adjointOutletVelocityFlux",
+        "Ua": "adjointOutletVelocity",
         "pa": "adjointFarFieldPressure",
         "nuaTilda": "adjointOutletNuaTildaFlux",
         "ka": "adjointOutletFlux",
@@ -70,8 +69,8 @@ class Numerics:
 
 SECOND_ORDER = "bounded Gauss linearUpwind gradUaConv"
 AT_BOUNDARIES = "maskType pointCells; zeroATCPatchTypes (wall patch);"
-LAMINAR = Numerics(SECOND_ORDER, "", 0.9, 1, False)
-TURBULENT = Numerics(SECOND_ORDER, AT_BOUNDARIES, 0.85, 1, False)
+LAMINAR = Numerics(SECOND_ORDER, "", 0.8, 1, False)
+TURBULENT = Numerics(SECOND_ORDER, AT_BOUNDARIES, 0.8, 1, False)
 DAMPED = Numerics("bounded Gauss upwind", f"{AT_BOUNDARIES} nSmooth 1;", 0.7, 0.7, True)
 
 
@@ -128,7 +127,9 @@ def _adjoint_field(flow: Flow, name: str) -> Field:
         nut = flow.fields["nut"].conditions[patch.name]["type"] if flow.model else None
         if own == "adjointWallVelocity" and nut != "nutUSpaldingWallFunction":
             own += "LowRe"
-        return {"type": own, "value": Values(kind, zero)}
+        if own == "adjointOutletVelocity" and flow.on("phi", [patch]).min() <= 0:
+            own += "Flux"  # which stands backflow, and is less stable without
+        return {"type": own, "solverName": "output", "value": Values(kind, zero)}
 
     conditions = {patch.name: condition(patch) for patch in flow.mesh.patches}
     preamble = {"dimensions": f"[{DIMENSIONS[name]} 0 0 0 0]"}

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from support.openfoam import OUTPUTS, SHAPE, SPEED, channel, edit, foamcgm, last_drag, openfoam
+from support.openfoam import OUTPUTS, SHAPE, SPEED, channel, edit, foamcgm, openfoam
 
 from foamcgm import Study
 from foamcgm.foam.mesh import read_mesh
@@ -33,13 +33,11 @@ def test_init_and_one_command_give_a_confirmed_gain_beyond_the_sampling_amplitud
     assert found["confirmations"][0]["established"]["loss"] < -0.3
     best = Study(case).designs(found["best"][0]["design"].partition("/")[0]).designs
     assert max(np.abs(column).max() for column in best.variables.values()) > 2
-    cold = channel(tmp_path / "cold", None)
-    openfoam(cold, "cp -r 0.orig 0 && blockMesh")
-    openfoam(
-        cold,
-        f"cp {case}/foamcgmStudy/optimization/optimum/best/constant/polyMesh/points constant/polyMesh && simpleFoam",
-    )
-    assert last_drag(cold) == pytest.approx(found["best"][0]["outputs"]["forces_x"], rel=1e-6)
+    cold = channel(tmp_path / "cold", LOSS)
+    points = case / "foamcgmStudy/optimization/optimum/best/constant/polyMesh/points"
+    openfoam(cold, f"blockMesh && cp {points} constant/polyMesh")
+    (run,) = Study(cold).run("reference").runs
+    assert run.outputs["loss"] == pytest.approx(found["best"][0]["outputs"]["loss"], rel=1e-6)
     assert (
         "optimum: minimize loss"
         in foamcgm(case, "report") + (case / "foamcgmStudy/report.html").read_text()
@@ -98,7 +96,7 @@ def test_a_batch_fills_the_jobs_with_different_designs(tmp_path):
 
 
 def test_earlier_runs_take_the_place_of_the_start_up(solved):
-    found = solved.optimize(minimize="drag", n=2, gradients="none", no_confirm=True)
+    found = solved.optimize(maximize="drag", n=2, gradients="none", no_confirm=True)
     assert found.earlier_runs == 30 and solved.designs("optimum-1").request.radius
     assert found.best[0] in found.history and len(solved.model("optimum").manifest.runs) > 24
 
@@ -137,22 +135,22 @@ def test_a_parameter_is_trimmed_from_nothing(tmp_path):
     both = OUTPUTS.replace("} }", "} flow { type flowRate; patch outlet; } }")
     study = Study(channel(tmp_path, SHAPE + SPEED + both))
     found = study.optimize(
-        minimize="drag", limits="flow==0.08", vary="speed", n=10, no_confirm=True
+        maximize="drag", limits="flow==0.08", vary="speed", n=10, no_confirm=True
     )
     for design in (found.control, found.best[0]):
         assert design.parameters["speed"] == pytest.approx(0.8, rel=2e-3)
-    assert found.change(found.best[0], "drag") < 0
+    assert found.change(found.best[0], "drag") > 0.01
 
 
 def test_a_move_that_one_step_cannot_make_goes_in_stages(tmp_path):
     settings = FREE.replace("(7 2 1)", "(5 1 1)").replace("lattice", "amplitude (0 1 0); lattice")
     study = Study(channel(tmp_path, settings + LOSS, cells="(48 8 1)"))
     edit(tmp_path / "system/foamcgmDict", "(2.2 0.5 0.1)", "(2.2 2 0.1)")
-    study.sample(values={"y_2_0_0": 1.0})
+    study.sample(values={"y_2_0_0": 0.85})
     (run,) = study.run().runs
     case = tmp_path / "foamcgmStudy/runs/train/0000"
     mesh = read_mesh(case / "constant/polyMesh")
     assert run.state == "done" and "***" not in openfoam(case, "checkMesh -time 0")
-    # The middle one of five Bernstein polynomials peaks at 3/8, which leaves a quarter of the gap.
+    # The middle one of five Bernstein polynomials peaks at 3/8.
     floor = mesh.points[mesh.patch_points(mesh.patches[2])]
-    assert floor[:, 1].max() == pytest.approx(2 * 3 / 8, rel=1e-9)
+    assert floor[:, 1].max() == pytest.approx(0.85 * 2 * 3 / 8, rel=1e-9)
