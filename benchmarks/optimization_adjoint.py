@@ -186,7 +186,8 @@ def _history(case, name):
 
 def _cold_gain(study, problem, points):
     original = study.run("reference").runs[0].outputs[problem.objective]
-    study.sample(1, origin="none", name="cold")
+    own = study.designs("reference").designs.values(0)
+    study.sample(1, origin="none", name="cold", values=own)
     folder = study.run("cold", prepare_only=True).folder / "0000"
     for old in (folder / MESH).glob("points*"):
         old.unlink()

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from foamcgm.foam.adjoint.flow import Flow, NoAdjoint
 from foamcgm.foam.adjoint.objectives import Objective
-from foamcgm.foam.boundary import MIRRORS, SIDES
+from foamcgm.foam.boundary import MIRRORS
 from foamcgm.foam.logs import summarise
 from foamcgm.foam.reading import read_text
 from foamcgm.foam.results import Results
@@ -66,10 +66,10 @@ def _through_the_volume(flow: Flow, movement: Array) -> Array:
     jumps = -movement[cells.owner]
     jumps[:inner] += movement[cells.neighbour]
     for patch in mesh.patches:
-        if patch.kind in MIRRORS:
+        if patch.kind in (*MIRRORS, "wedge"):
             normals = (areas[:, patch.faces] / sizes[patch.faces]).T
             jumps[patch.faces] = normals * np.sum(normals * jumps[patch.faces], 1, keepdims=True)
-        elif patch.kind in SIDES or patch.kind.startswith("cyclic"):
+        elif patch.kind == "empty" or patch.kind.startswith("cyclic"):
             jumps[patch.faces] = 0
     fluxes = (sizes / depths)[:, None] * jumps
     # A cell's centre moves as the mean of its faces, and a face's as the mean of its points.

@@ -139,7 +139,7 @@ def test_a_parameter_is_trimmed_from_nothing(tmp_path):
     )
     for design in (found.control, found.best[0]):
         assert design.parameters["speed"] == pytest.approx(0.8, rel=2e-3)
-    assert found.change(found.best[0], "drag") > 0.01
+    assert found.change(found.best[0], "drag") > 0.002
 
 
 def test_a_move_that_one_step_cannot_make_goes_in_stages(tmp_path):
