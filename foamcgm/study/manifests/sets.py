@@ -10,6 +10,7 @@ from foamcgm.study.store.fingerprints import Fingerprint
 IMPORTED = "import"  # the origin of runs that foamcgm did not prepare
 SET_FILE = "set.json"
 TOLERANCES_FILE = "tolerances.json"
+ADJOINTS_FILE = "adjoints.json"
 PREDICTIONS_FILE = "predictions.json"
 
 
@@ -31,6 +32,7 @@ class Request(Struct, frozen=True, kw_only=True):
     goal: str | UnsetType = UNSET
     radius: float | UnsetType = UNSET  # of the trust region, unless these are start-up designs
     promise: float | UnsetType = UNSET  # the gain that was expected of its one objective
+    strict: bool | UnsetType = UNSET  # true if it stepped from a design within the limits
     adjoints: int | UnsetType = UNSET  # solved since the round before
     # Of `confirm`:
     mesh: str | UnsetType = UNSET  # how the set's own mesh was made
@@ -61,3 +63,10 @@ class Tolerances:
 
     outputs: dict[str, float]
     extensions: int = 0  # how often a run is continued, however sure it is
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdjointsSince:
+    """designs/SET/adjoints.json: those that an optimisation has solved since this round."""
+
+    solves: int

@@ -139,9 +139,9 @@ class Optimized(Optimization, Result):
             )
 
     def blocks(self) -> Blocks:
-        parts = [f"{self.earlier_runs} earlier runs"] if self.earlier_runs else []
-        parts += ["a control", f"{len(self.history)} candidates"]
-        parts += [f"{self.adjoint_solves} adjoint solves"] if self.adjoint_solves else []
+        parts = [_counted(self.earlier_runs, "earlier run")] if self.earlier_runs else []
+        parts += ["a control", _counted(len(self.history), "candidate")]
+        parts += [_counted(self.adjoint_solves, "adjoint solve")] if self.adjoint_solves else []
         yield Text(f"The solver's values, after {', '.join(parts[:-1])} and {parts[-1]}:")
         yield from self._values()
         yield from map(Text, [*self.unfairness(), *self.remarks])
@@ -151,7 +151,7 @@ class Optimized(Optimization, Result):
         if self.to_confirm and not self.confirmations:
             yield Text(f"No second mesh has confirmed this. Run `foamcgm confirm {self.name}`.")
         if not self.best:
-            yield Text(f"No run meets {' and '.join(self.limits)}. Loosen that, or raise -n.")
+            yield Text(f"No run meets {' and '.join(self.limits)}.")
         elif self.best == [self.control]:
             yield Text("No design is better than the unmorphed one.")
         elif len(self.objectives) > 1:
@@ -189,3 +189,7 @@ class Optimized(Optimization, Result):
         return Figure(
             value, f"{value:.5g} ({change:+.1%})" if math.isfinite(change) else f"{value:.5g}"
         )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -10,7 +10,7 @@ import numpy as np
 from foamcgm.foam.adjoint.objectives import OTHER_KIND, has_objective
 from foamcgm.numerics.arrays import Array
 from foamcgm.study.ledger import records
-from foamcgm.study.ledger.gradients import DERIVATIVES, attempts
+from foamcgm.study.ledger.gradients import CLEANED, DERIVATIVES, attempts
 from foamcgm.study.manifests.runs import GradientRecord
 from foamcgm.study.options import RunOptions
 from foamcgm.study.results.search import Confirmed
@@ -35,7 +35,8 @@ class AdjointGradients:
         self._failures: dict[str, dict[str, GradientRecord]] = {name: {} for name in self._outputs}
         self._refused: dict[str, str] = {}  # before any solve, with the reason
         self.are_exact = True  # as those of laminar flow are, to a few per cent
-        self.solves = 0  # by this command
+        self._missed: set[str] = set()  # for want of a solved case
+        self.solves = 0  # since the last round
         for name in self._outputs:
             output = problem.settings.outputs[name]
             if not rounds.workspace.control.steady or problem.settings.window:
@@ -81,6 +82,11 @@ class AdjointGradients:
                 reasons[name] = "they disagree with the runs, which the search followed instead"
         return reasons
 
+    @property
+    def cleaned(self) -> dict[str, str]:
+        """The outputs that have none, for that reason."""
+        return {name: CLEANED for name in sorted(self._missed) if not self._gradients[name]}
+
     def _is_spent(self, name: str, design: str) -> bool:
         """Whether even the damped numerics have failed there."""
         return design in self._failures[name] and self._failures[name][design].damped
@@ -90,15 +96,18 @@ class AdjointGradients:
         reasons, workspace, due = self.reasons, self._rounds.workspace, []
         for condition, own in design.by_condition.items():
             name, number = own.design.split("/")
+            wanted = [
+                output
+                for output in self._problem.solved_at[condition]
+                if output in self._outputs
+                and output not in reasons
+                and own.design not in self._gradients[output]
+                and not self._is_spent(output, own.design)
+            ]
             if records.run_folder(workspace, name, int(number)).is_dir():
-                due += [
-                    (own.design, output)
-                    for output in self._problem.solved_at[condition]
-                    if output in self._outputs
-                    and output not in reasons
-                    and own.design not in self._gradients[output]
-                    and not self._is_spent(output, own.design)
-                ]
+                due += [(own.design, output) for output in wanted]
+            else:
+                self._missed.update(wanted)
         return due
 
     def solve(self, due: list[tuple[str, str]]) -> None:

@@ -41,6 +41,7 @@ class Merit:
         designs: Sequence[Confirmed],
         limits: Sequence[Limit],
         per_miss: Mapping[str, Mapping[str, float]],
+        is_strict: bool,
     ) -> Array:
         """(designs, objectives). A design that is off trim counts as it would be if trimmed."""
         values = {name: np.array([d.values[name] for d in designs]) for name in self._goal.names}
@@ -52,9 +53,8 @@ class Merit:
         known = set(map(str, self._goal.limits))
         penalties = BROKEN * np.array([bool(set(d.broken) - known) for d in designs])
         for limit in (one for one in limits if one.sign):
-            penalties -= (
-                PENALTY * np.minimum(limit.margin(values, self._control), 0) / self.scale_of(limit)
-            )
+            miss = -np.minimum(limit.margin(values, self._control), 0) / self.scale_of(limit)
+            penalties += PENALTY * miss + (BROKEN * (miss > 0) if is_strict else 0)
         signs, objectives = self._goal.signs, self._goal.objectives
         columns = [signs[t] * objectives[t](values) / self.scales[t] + penalties for t in signs]
         return np.nan_to_num(np.column_stack(columns), nan=np.inf)

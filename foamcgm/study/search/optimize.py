@@ -1,12 +1,16 @@
 """`optimize`: steps through a trust region, and believes only the solver."""
 
+from pathlib import Path
+
 from foamcgm.errors import FoamcgmError
 from foamcgm.study import store
 from foamcgm.study.case.reference import ensure_reference
-from foamcgm.study.designs.sets import Designs, DesignSet
+from foamcgm.study.designs.sets import Designs, DesignSet, set_folder
 from foamcgm.study.designs.sources import shape_source
 from foamcgm.study.ledger import models
 from foamcgm.study.ledger.freshness import Freshness
+from foamcgm.study.manifests import read_manifest, write_manifest
+from foamcgm.study.manifests.sets import ADJOINTS_FILE, AdjointsSince
 from foamcgm.study.options import AUTO, OptimizeOptions
 from foamcgm.study.results.runs import Runs
 from foamcgm.study.results.search import Confirmed, Optimization, Optimized
@@ -24,6 +28,8 @@ from foamcgm.study.search.trimming import Trimmer
 from foamcgm.study.search.turn import Turn
 from foamcgm.study.workspace import Workspace
 lazy from foamcgm.study.surrogates.model import Model, open_model
+
+ROUNDING = 1e-6  # of an objective
 
 
 def optimize(workspace: Workspace, options: OptimizeOptions) -> Optimized:
@@ -95,6 +101,7 @@ class Optimizer:
         self.trimmer = Trimmer(rounds, self.problem, self.known, self.judge)
         self.identity = _identity(goal, options, self.workspace.settings.conditions)
         self.batches: list[tuple[DesignSet, Runs]] = []
+        self.is_strict = False
 
     @property
     def adjoint_solves(self) -> int:
@@ -116,6 +123,9 @@ class Optimizer:
             if batch.request.goal == self.identity and rounds.is_current(batch)
         ]
         self.adjoints.read(self.known.placed)
+        self.is_strict = any(batch.request.strict for batch, _ in self.batches)
+        if self.batches and self._adjoints_file.is_file():
+            self.adjoints.solves = read_manifest(self._adjoints_file, AdjointsSince).solves
         ending = self._search(control)
         self._trim_the_best(control)
         self.workspace.progress("Searching", self.options.n, self.options.n, "")
@@ -128,7 +138,7 @@ class Optimizer:
             for run, output in self.known.doubts.items()
             if run.partition("/")[0] in ours
         ]
-        reasons = self.adjoints.reasons.items()
+        reasons = (self.adjoints.cleaned | self.adjoints.reasons).items()
         return Optimization(
             self.options.name,
             {key: "minimize" if sign > 0 else "maximize" for key, sign in self.goal.signs.items()},
@@ -136,7 +146,7 @@ class Optimizer:
             self.trimmer.with_slopes(region, control, control),
             [
                 self.trimmer.with_slopes(region, one, control)
-                for one in best_among(self.goal, designs)
+                for one in self._best(designs, control)
             ],
             history,
             [line for _, runs in self.batches for line in failures(runs)] + doubts,
@@ -147,6 +157,17 @@ class Optimizer:
             self.adjoint_solves,
             [f"No gradients of {name}: {reason}." for name, reason in reasons] + [ending],
         )
+
+    def _best(self, designs: list[Confirmed], control: Confirmed) -> list[Confirmed]:
+        """A design that is only surer than the control, or better by rounding, is no better."""
+
+        def gains(design: Confirmed, name: str) -> bool:
+            level = control.outputs[name]
+            gain = self.goal.signs[name] * (level - design.outputs[name])
+            return gain > ROUNDING * abs(level)
+
+        better = [one for one in designs if any(gains(one, name) for name in self.goal.signs)]
+        return best_among(self.goal, [*better, control] if control.feasible else designs)
 
     def _solves_until(self, history: list[Confirmed]) -> list[int]:
         ends, total = {}, 0
@@ -160,17 +181,36 @@ class Optimizer:
         most, each = self.options.n, len(self.goal.conditions)
         trims = sum(map(bool, self.problem.operating.trimmed.values()))
         spare = trims * min(most // (2 * each), 2)  # for trimming the best
+        space = self.problem.space
         while (left := most - spare - self.spent) >= each:
             self.workspace.progress("Searching", self.spent, most, "")
             steps = sum(batch.designs.count for batch, _ in self.batches if batch.request.radius)
             region = self._region(control)
             turn = Turn(region, steps // each)
+            if space:
+                space.obstacle = ""
             due = self.adjoints.due(turn.centre) if self.adjoints.are_wanted else []
             if due and len(due) + each <= left and self._is_time_for(len(due)):
-                self.adjoints.solve(due)
-            elif not self._step(turn, region, left // each):
+                self._solve_adjoints(due)
+            elif self._step(turn, region, left // each):
+                continue
+            elif region.best and not (self.is_strict or turn.centre.feasible or trims):
+                self.is_strict = True  # what lay beyond the limits has led nowhere
+            elif space and space.obstacle:
+                return f"More solves will not pay: a longer step is refused, as {space.obstacle}."
+            else:
                 return "More solves will not pay: nothing near the best design promises a gain."
-        return f"The search has spent its solves. To go on, repeat it with -n above {most}."
+        return f"The search has spent its solves. To go on, raise -n above {max(most, self.spent)}."
+
+    def _solve_adjoints(self, due: list[tuple[str, str]]) -> None:
+        """They count towards -n even if no round follows."""
+        self.adjoints.solve(due)
+        if self.batches:
+            write_manifest(self._adjoints_file, AdjointsSince(solves=self.adjoints.solves))
+
+    @property
+    def _adjoints_file(self) -> Path:
+        return set_folder(self.workspace, self.sets[-1]) / ADJOINTS_FILE
 
     def _step(self, turn: Turn, region: Region, left: int) -> bool:
         """Solves up to `left` designs. False if none is worth it."""
@@ -209,12 +249,17 @@ class Optimizer:
     def _add(self, designs: list[Designs], **purpose: float) -> None:
         if self.adjoints.solves:
             purpose["adjoints"], self.adjoints.solves = self.adjoints.solves, 0
+        if self.is_strict:
+            purpose["strict"] = True
         batch = self.rounds.add(Designs.joined(designs), goal=self.identity, **purpose)
         self.batches.append((batch, self.trimmer.solve(batch.name)))
 
     def _region(self, control: Confirmed) -> Region:
         batches, gradients = [batch for batch, _ in self.batches], self.adjoints.believed
-        return Region(self.problem, self.known, gradients, self._designs(control), control, batches)
+        designs = self._designs(control)
+        return Region(
+            self.problem, self.known, gradients, designs, control, batches, self.is_strict
+        )
 
     def _designs(self, control: Confirmed) -> list[Confirmed]:
         """All that compete, earlier runs among them. The control stands for its like."""

@@ -14,7 +14,7 @@ from foamcgm.study.search import probing
 from foamcgm.study.search.estimating import Estimator, Gradients
 from foamcgm.study.search.goal import Limit
 from foamcgm.study.search.known import Known
-from foamcgm.study.search.merit import Merit
+from foamcgm.study.search.merit import BROKEN, Merit
 from foamcgm.study.search.neighbourhood import Neighbourhood
 from foamcgm.study.search.problem import DesignProblem
 from foamcgm.study.search.solved import best_among
@@ -35,8 +35,14 @@ class Region:
         designs: Sequence[Confirmed],
         control: Confirmed,
         batches: Sequence[DesignSet],
+        is_strict: bool,
     ) -> None:
-        """`designs` are those that compete, and `batches` the optimisation's own sets."""
+        """`designs` are those that compete, and `batches` the optimisation's own sets.
+
+        A strict region lies about a design within the limits, and counts only strict rounds.
+        """
+        batches = [batch for batch in batches if bool(batch.request.strict) == is_strict]
+        self.is_strict = is_strict
         self.problem, self.known, self.control = problem, known, control
         self._batches, last = batches, batches[-1] if batches else None
         self._goal, self._gradients, self._last = problem.goal, gradients, last
@@ -116,12 +122,13 @@ class Region:
         costs = self._costs(self._goal.limits)[:, 0]
         ours = {batch.name: at for at, batch in enumerate(self._batches)}
         rounds = np.array([ours.get(one.design.partition("/")[0], -1) for one in self._designs])
-        gain = costs[rounds < 0].min() - costs.min()
+        gain = float(costs[rounds < 0].min() - costs.min())
+        gain = gain if gain < BROKEN / 2 else 0  # no earlier design was allowed
         first = int(rounds[costs <= costs.min() + WORTHWHILE * gain].min())
         return sum(bool(batch.request.radius) for batch in self._batches[first + 1 :])
 
     def _costs(self, limits: Sequence[Limit]) -> Array:
-        return self.merit.costs(self._designs, limits, self._per_miss)
+        return self.merit.costs(self._designs, limits, self._per_miss, self.is_strict)
 
     @cached_property
     def _per_miss(self) -> dict[str, dict[str, float]]:

@@ -37,6 +37,7 @@ class Space:
         self.relevance = (shares / shares[0]) ** 0.5
         self.origin = source.variables_near(np.zeros((self.basis.count, 3)))
         self.directions = self._directions()
+        self.obstacle = ""  # of the last design that was refused
         self._farthest = (source.shapes.settings.box or Box.around(surface)).size.max()
 
     def _directions(self) -> Array:
@@ -92,7 +93,10 @@ class Space:
         except FoamcgmError:
             return None
         moves = np.linalg.norm(self.basis.functions @ design.coefficients[0], axis=1)
-        is_spoilt = (
-            moves.max() > self._farthest or self.morpher(design.coefficients[0]).quality.fault
-        )
-        return None if is_spoilt else design
+        if moves.max() > self._farthest:
+            self.obstacle = "a point would move by more than the box's longest side"
+        elif fault := self.morpher(design.coefficients[0]).quality.fault:
+            self.obstacle = f"in the morphed mesh, {fault}"
+        else:
+            return design
+        return None

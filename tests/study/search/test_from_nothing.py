@@ -154,3 +154,13 @@ def test_a_move_that_one_step_cannot_make_goes_in_stages(tmp_path):
     # The middle one of five Bernstein polynomials peaks at 3/8.
     floor = mesh.points[mesh.patch_points(mesh.patches[2])]
     assert floor[:, 1].max() == pytest.approx(0.85 * 2 * 3 / 8, rel=1e-9)
+
+
+def test_what_the_shape_cannot_change_has_no_better_design(tmp_path):
+    outputs = LOSS.replace("} }", "} flow { type flowRate; patch outlet; } }")
+    study = Study(channel(tmp_path, FREE + outputs))
+    first = study.optimize(**QUICK, n=30)
+    assert "a longer step is refused" in first.remarks[-1]
+    assert study.optimize(**QUICK, n=30).solves == first.solves == len(solver_logs(study.case))
+    found = study.optimize(maximize="flow", n=2, name="flow")
+    assert found.best == [found.control]
