@@ -62,7 +62,8 @@ def test_the_own_case_page(tmp_path):
     edit(case / "system/controlDict", "2000", "130")
     openfoam(case, "set -e\n" + blocks("docs/own-case.md", "sh").replace("-n 20", "-n 6"))
     assert (case / "foamcgmStudy/predictions/new/0001/VTK/internal.vtu").exists()
-    assert "has learnt from 6 runs" in (case / "foamcgmStudy/report.html").read_text()
+    # So few iterations may leave one run too unsure to learn from.
+    assert re.search("has learnt from [56] runs", (case / "foamcgmStudy/report.html").read_text())
 
 
 def test_the_allrun_tutorial(tmp_path):

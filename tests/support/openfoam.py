@@ -221,3 +221,8 @@ def filtered_channel(case):
         regionType patch; name inlet; operation areaAverage; fields (p); writeFields no; } }"""
     )
     return case
+
+
+def draw_independently(case):
+    """For shapes that move every control point, in every direction."""
+    edit(case / "system/foamcgmDict", "lattice ", "sampling independent; lattice ")

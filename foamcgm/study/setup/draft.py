@@ -171,7 +171,7 @@ class Draft:
         if self.box:
             choices["box"] = f"origin {_numbers(self.box.origin)}, size {_numbers(self.box.size)}"
             choices["lattice"] = _numbers(self.lattice)
-            choices["sampleAmplitude"] = f"{self.amplitude:g}"
+            choices["amplitude"] = f"{self.amplitude:g}"
             choices["constraints"] = (
                 "the volume, as the patches enclose a body"
                 if self.preserve

@@ -9,6 +9,7 @@ from support.openfoam import (
     OUTPUTS,
     SHAPE,
     channel,
+    draw_independently,
     edit,
     filtered_channel,
     foamcgm,
@@ -23,7 +24,7 @@ from foamcgm.foam.fields import read_field
 from foamcgm.foam.mesh import read_mesh, write_points
 from foamcgm.geometry.cells import cell_geometry
 
-EVERY_WAY = SHAPE.replace("(0 0.4 0)", "(0.05 0.4 0)")
+EVERY_WAY = SHAPE.replace("(0 0.4 0)", "(0.05 0.4 0); sampling independent")
 
 
 def points_of(case):
@@ -208,6 +209,7 @@ def test_still_water_stays_still(tmp_path, patch, stored):
         )
     study = Study(case)
     assert study.init(patch).chosen["kept in place"] == "the surface of alpha.water"
+    draw_independently(study.case)
     study.sample(2)
     runs = study.run()
     assert runs.ok and max(fastest(runs.folder / run.id) for run in runs.runs) < 0.003
@@ -221,6 +223,7 @@ def test_water_stays_still_at_every_level_of_a_parameter(tmp_path):
     case = tank(tmp_path / "tank", "0.15")
     study = Study(case)
     study.init("lowerWall")
+    draw_independently(study.case)
     level = 'level { file "system/setFieldsDict"; entry level; range (0.12 0.25); }'
     edit(case / "system/foamcgmDict", "parameters\n{", f"parameters\n{{ {level}")
     study.sample(3)
@@ -262,6 +265,7 @@ def test_a_warm_start_leaves_the_free_surface_where_it_was(tmp_path):
     )
     study = Study(case)
     study.init("lowerWall")
+    draw_independently(study.case)
     edit(case / "system/foamcgmDict", "// start     warm;", "start warm;")
     study.sample(1, seed=1)
     run = study.run(prepare_only=True).folder / "0000"

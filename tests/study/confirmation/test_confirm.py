@@ -9,6 +9,7 @@ from support.openfoam import (
     SHAPE,
     channel,
     contents,
+    draw_independently,
     edit,
     filtered_channel,
     foamcgm,
@@ -47,6 +48,7 @@ def run_of(study, design):
 def test_confirm_alone_exposes_a_gain_that_comes_of_a_thinner_filter(tmp_path, released):
     study = Study(filtered_channel(tmp_path))
     study.init("bump")
+    draw_independently(study.case)
     if released:
         edit(tmp_path / "system/foamcgmDict", "\noutputs", "\nmorph { release (filter); }\noutputs")
     study.sample(14)

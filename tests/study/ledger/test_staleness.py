@@ -175,7 +175,7 @@ def test_what_no_run_depends_on_costs_no_run(solved, file, old, new):
     edit(solved.case / file, old, new)
     assert not is_stale(solved.case) and solved.run("train").worked_on == 0
     assert solved.predict("test", outputs_only=True).ok
-    assert len(solved.optimize(minimize="drag", n=1).history) == 1
+    assert len(solved.optimize(maximize="drag", n=1).history) == 1
 
 
 def test_old_runs_count_at_the_cases_value_of_a_new_parameter(solved):

@@ -111,7 +111,7 @@ def test_the_residual_is_that_of_the_points_as_they_are_written(tmp_path):
         tmp_path, SHAPE.replace("(0.9 -0.25 0); size (2.2", "(0.8 99999.75 0); size (2.1")
     )
     openfoam(case, "blockMesh && transformPoints -translate '(0 100000 0)'")
-    edit(case / "system/foamcgmDict", "(volume)", "(barycentre)")
+    edit(case / "system/foamcgmDict", "(volume)", "(barycentre); sampling independent")
     study = Study(case)
     printed = study.sample(1).residuals["barycentre"]
     run = study.run(prepare_only=True).folder / "0000"

@@ -219,7 +219,7 @@ def assert_made_again(study, table, **options):
 
 
 def test_the_tables_of_results_give_their_designs_again(solved):
-    folder = solved.optimize(minimize="drag", n=1).folder
+    folder = solved.optimize(maximize="drag", n=1).folder
     assert_made_again(solved, folder / "best.csv")
     assert_made_again(solved, folder / "history.csv")
     with pytest.raises(FoamcgmError, match="line 2: the shape came from 'ffd', not from 'none'"):
@@ -228,7 +228,7 @@ def test_the_tables_of_results_give_their_designs_again(solved):
     assert made.count == 6 and "no shape variables" in made.notes[0]
 
     solved.train("pca", on="train", name="shapes")
-    folder = solved.optimize(minimize="drag", n=1, origin="shapes", name="learnt").folder
+    folder = solved.optimize(maximize="drag", n=1, origin="shapes", name="learnt").folder
     assert_made_again(solved, folder / "history.csv", origin="shapes")
     with pytest.raises(
         FoamcgmError, match="came from 'shapes', not from 'ffd'. Pass --from shapes"
