@@ -1,4 +1,4 @@
-"""`optimize` beside other optimisers: optimization.py [PROBLEM | lattice | fit]...
+"""`optimize` beside other optimisers: optimization.py [PROBLEM | lattice | gradients | fit]...
 
 Flow and adjoint solves count alike. Each search's result is kept, so a repeat goes on.
 """
@@ -9,10 +9,14 @@ import statistics
 import sys
 import time
 
+import numpy as np
 from harness import WORK
 from optimization_adjoint import SET_UPS, with_openfoam
 from optimization_cases import PROBLEMS, edit_settings
 from optimization_peers import with_cobyqa, with_optuna
+
+from foamcgm.foam.layout import MESH
+from foamcgm.foam.mesh import read_mesh
 
 SEEDS, RADII = range(5), (0.25, 0.5, 0.9)
 SOLVES = {"bend": 16, "airfoil": 28, "ahmed": 12, "elbow": 24, "cylinder": 24}
@@ -100,6 +104,31 @@ def lattices():
         print(f"bend, {gradients}: {gain:.1%} takes {needs} solves with 20 and 200 variables")
 
 
+def differences():
+    """Adjoint derivatives beside central differences, along four smooth shapes."""
+    for name, problem in PROBLEMS.items():
+        study = problem.study(f"{name}-gradients")
+        outputs = [problem.objective, *filter(None, [problem.held])]
+        study.sample(4, name="drawn")
+        variables, table = study.designs("drawn").designs.variables, study.case / "steps.csv"
+        steps = 0.1 * np.column_stack(list(variables.values()))
+        header = ",".join(variables)
+        np.savetxt(table, np.vstack([steps, -steps]), delimiter=",", header=header, comments="")
+        study.sample(name="steps", table=table)
+        solved = study.run("steps")
+        study.run("reference", gradients=outputs)
+        points = np.array([read_mesh(solved.folder / run.id / MESH).points for run in solved.runs])
+        for path in study.case.glob("foamcgmStudy/gradients/reference/*/*/derivatives.npy"):
+            record = json.loads(path.with_name("gradient.json").read_text())
+            values = np.array([run.outputs[record["output"]] for run in solved.runs])
+            theirs, ours = (
+                values[:4] - values[4:],
+                np.tensordot(points[:4] - points[4:], np.load(path)),
+            )
+            miss = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
+            print(f"{name}, {record['output']}: {miss:.1%}; damped {record['damped']}", flush=True)
+
+
 def fits():
     for name, sampling in (("bend", "smooth"), ("bend", "independent"), ("cylinder", "smooth")):
         problem = PROBLEMS[name]
@@ -117,8 +146,16 @@ def fits():
 
 
 if __name__ == "__main__":
-    for word in sys.argv[1:] or ["bend", "airfoil", "ahmed", "elbow", "lattice", "fit"]:
+    for word in sys.argv[1:] or [
+        "bend",
+        "airfoil",
+        "ahmed",
+        "elbow",
+        "lattice",
+        "gradients",
+        "fit",
+    ]:
         if word in PROBLEMS:
             compare(PROBLEMS[word])
         else:
-            {"lattice": lattices, "fit": fits}[word]()
+            {"lattice": lattices, "gradients": differences, "fit": fits}[word]()

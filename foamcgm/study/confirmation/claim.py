@@ -9,7 +9,7 @@ from foamcgm.study.results.confirmation import Change
 from foamcgm.study.results.search import Confirmed, keyed
 from foamcgm.study.search.goal import Goal
 
-DOUBT = 0.25  # of a correction by the surrogate's slopes
+DOUBT = 0.25  # of a correction by the runs' slopes
 STEP = 1e-6
 
 

@@ -89,7 +89,7 @@ class Confirmation:
             if self.trims:
                 yield Text(
                     f"The second mesh's values are corrected to {' and '.join(self.trims)} by the "
-                    "surrogate's slopes, which adds to their uncertainty."
+                    "runs' slopes, which adds to their uncertainty."
                 )
         yield from map(Text, self.verdict())
 

@@ -64,7 +64,7 @@ class Confirmed:
     uncertainties: dict[str, float] = field(default_factory=dict)
     runs: dict[str, str] = field(default_factory=dict)  # by condition; `design` is the first
     broken: list[str] = field(default_factory=list)  # the limits that it misses
-    # For each equality that it is trimmed to: how the surrogate's values change with the miss.
+    # For each equality that it is trimmed to: how the values are expected to change with the miss.
     per_miss: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @property

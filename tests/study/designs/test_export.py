@@ -167,7 +167,7 @@ def test_the_exported_ahmed_body_keeps_its_gain_when_meshed_afresh(tmp_path):
     Study(tmp_path / "study").init(template="ahmed")
     openfoam(tmp_path / "study", "./Allrun")
     found = foamcgm(
-        tmp_path / "study", "optimize", "--minimize", "drag", "-n", 8, "--no-confirm", "--json"
+        tmp_path / "study", "optimize", "--minimize", "drag", "-n", 16, "--no-confirm", "--json"
     )
     before, after = found["control"]["outputs"]["drag"], found["best"][0]["outputs"]["drag"]
     exported = trimesh.load_mesh(tmp_path / "study/better.stl")
