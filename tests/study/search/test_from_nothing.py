@@ -160,7 +160,15 @@ def test_what_the_shape_cannot_change_has_no_better_design(tmp_path):
     outputs = LOSS.replace("} }", "} flow { type flowRate; patch outlet; } }")
     study = Study(channel(tmp_path, FREE + outputs))
     first = study.optimize(**QUICK, n=30)
-    assert "a longer step is refused" in first.remarks[-1]
+    assert "will not pay" in first.remarks[-1]
     assert study.optimize(**QUICK, n=30).solves == first.solves == len(solver_logs(study.case))
     found = study.optimize(maximize="flow", n=2, name="flow")
     assert found.best == [found.control]
+
+
+def test_a_search_that_the_mesh_stops_says_so(tmp_path):
+    study = Study(channel(tmp_path, FREE + LOSS + "morph { maxNonOrtho 5; }"))
+    found = study.optimize(**QUICK, n=40)
+    assert (
+        "a longer step is refused, as in the morphed mesh, non-orthogonality" in found.remarks[-1]
+    )
