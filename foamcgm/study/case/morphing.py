@@ -37,11 +37,11 @@ class Morpher:
     def _morphed(self, coefficients: bytes) -> MorphedMesh:
         shape = np.frombuffer(coefficients).reshape(-1, 3)
         points = self.linear.apply(self._shapes.mesh.points, shape)
-        at_once, moves = (
-            MorphedMesh(points, self._gate.judge(points)),
-            self._basis.functions @ shape,
-        )
-        if not at_once.quality.fault or self._shapes.crossings(self._basis).fault(moves):
+        at_once = MorphedMesh(points, self._gate.judge(points))
+        if not at_once.quality.fault:
+            return at_once
+        moves = self._basis.functions @ shape
+        if self._shapes.crossings(self._basis).fault(moves):  # no morph mends that
             return at_once
         points = self._in_stages(moves)
         moved = np.flatnonzero((points != self._shapes.mesh.points).any(axis=1))

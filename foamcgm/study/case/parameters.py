@@ -13,6 +13,7 @@ from foamcgm.numerics.expression import Expression
 from foamcgm.study.ledger.current import current_case, names_of
 from foamcgm.study.settings.parameters import Parameter
 from foamcgm.study.workspace import Workspace
+lazy from foamcgm.study.manifests.models import Range
 
 ROUNDING = 0.01  # by which a linked entry of the case may differ from its formula
 
@@ -86,7 +87,7 @@ def from_unit(parameter: Parameter, fractions: Array) -> Array:
     return parameter.low + (parameter.high - parameter.low) * fractions
 
 
-def to_unit(parameter: Parameter, values: Array) -> Array:
+def to_unit(parameter: Parameter | Range, values: Array) -> Array:
     low, high = on_scale(np.array([parameter.low, parameter.high]), parameter.logarithmic)
     return (on_scale(values, parameter.logarithmic) - low) / (high - low or 1)
 

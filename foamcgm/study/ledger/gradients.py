@@ -6,9 +6,10 @@ from pathlib import Path
 
 from foamcgm.study import store
 from foamcgm.study.ledger.freshness import Freshness
-from foamcgm.study.ledger.records import read_records
+from foamcgm.study.ledger.records import MARKER, read_records, run_folder
 from foamcgm.study.manifests import read_manifest
 from foamcgm.study.manifests.runs import GradientRecord, RunRecord
+from foamcgm.study.workspace import Workspace
 
 RECORD, DERIVATIVES = "gradient.json", "derivatives.npy"
 CLEANED = "the adjoint needs the solved case, which the study does not have"
@@ -23,6 +24,11 @@ def gradient_folder(
     made_from = asked | record.solve_inputs | workspace.settings_inputs("shape/patches")
     key = store.digest(repr((record.set, sorted(made_from.items()), output, damped)))
     return workspace.folder / "gradients" / design / key
+
+
+def has_solved_case(workspace: Workspace, name: str, number: int) -> bool:
+    """Which an adjoint is made from."""
+    return (run_folder(workspace, name, number) / MARKER).is_file()
 
 
 def read_gradient(folder: Path) -> GradientRecord | None:

@@ -24,7 +24,13 @@ from foamcgm.numerics.arrays import Array
 from foamcgm.study import store
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.ledger import records
-from foamcgm.study.ledger.gradients import DERIVATIVES, RECORD, attempts, gradient_folder
+from foamcgm.study.ledger.gradients import (
+    DERIVATIVES,
+    RECORD,
+    attempts,
+    gradient_folder,
+    has_solved_case,
+)
 from foamcgm.study.manifests import write_manifest
 from foamcgm.study.manifests.runs import GradientRecord, RunRecord
 from foamcgm.study.options import AUTO, NO_GRADIENTS, RunOptions
@@ -59,8 +65,7 @@ class Adjoints:
 
     def due(self, number: int) -> dict[str, Path]:
         """By output, with the folder of each. They need the solved case."""
-        case = records.run_folder(self._workspace, self._name, number)
-        if not (self._outputs and (case / records.MARKER).is_file()):
+        if not (self._outputs and has_solved_case(self._workspace, self._name, number)):
             return {}
         freshness, record, due = self._reference.freshness, self._record(number), {}
         design = f"{self._name}/{store.design_id(number)}"

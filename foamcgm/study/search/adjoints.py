@@ -2,15 +2,13 @@
 
 import itertools
 from collections import defaultdict
-from dataclasses import replace
 from multiprocessing.pool import ThreadPool
 
 import numpy as np
 
 from foamcgm.foam.adjoint.objectives import OTHER_KIND, has_objective
 from foamcgm.numerics.arrays import Array
-from foamcgm.study.ledger import records
-from foamcgm.study.ledger.gradients import CLEANED, DERIVATIVES, attempts
+from foamcgm.study.ledger.gradients import CLEANED, DERIVATIVES, attempts, has_solved_case
 from foamcgm.study.manifests.runs import GradientRecord
 from foamcgm.study.options import RunOptions
 from foamcgm.study.results.search import Confirmed
@@ -104,7 +102,7 @@ class AdjointGradients:
                 and own.design not in self._gradients[output]
                 and not self._is_spent(output, own.design)
             ]
-            if records.run_folder(workspace, name, int(number)).is_dir():
+            if has_solved_case(workspace, name, int(number)):
                 due += [(own.design, output) for output in wanted]
             else:
                 self._missed.update(wanted)
@@ -122,8 +120,10 @@ class AdjointGradients:
         def solve(design: str, damped: bool) -> None:
             name, number = design.split("/")
             outputs, runner = batches[design, damped], options.runner
-            asked = RunOptions(name, only=[number], gradients=outputs, damped=damped, runner=runner)
-            solve_adjoints(self._rounds.workspace, replace(asked, use_stale=True))
+            asked = RunOptions(
+                name, only=[number], gradients=outputs, damped=damped, runner=runner, use_stale=True
+            )
+            solve_adjoints(self._rounds.workspace, asked)
 
         with ThreadPool(options.jobs if options.runner == "local" else len(batches)) as pool:
             pool.starmap(solve, batches)

@@ -33,13 +33,13 @@ class Trimmer:
         self._goal, self._operating = problem.goal, problem.operating
         self.controls: list[str] = []  # sets
 
-    def solve(self, name: str, redo_stale: bool = False) -> Runs:
+    def solve(self, name: str) -> Runs:
         """Candidates lie closer together than the runs before them, so they must be surer."""
         done, names = [run.record.outputs for run in self._known.done], self._problem.solved
         if len(done) > FEWEST_RUNS and not any(run.set.name == name for run in self._known.done):
             spreads = {n: PRECISION * float(np.std([own[n] for own in done])) for n in names}
             tighten(self._rounds.workspace, name, spreads)
-        runs = self._rounds.solve(name, redo_stale=redo_stale)
+        runs = self._rounds.solve(name)
         self._known.read(name)
         return runs
 

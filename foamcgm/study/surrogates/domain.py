@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from foamcgm.errors import FoamcgmError, suggest
 from foamcgm.geometry.space import ShapeBasis, joined
 from foamcgm.numerics.arrays import Array, Mask
-from foamcgm.study.case.parameters import on_scale
+from foamcgm.study.case.parameters import on_scale, to_unit
 from foamcgm.study.designs.sets import Designs, DesignSet
 from foamcgm.study.manifests.models import DomainRecord, Range
 from foamcgm.study.settings.parameters import Parameter
@@ -134,12 +134,8 @@ class Domain:
 
     def _fractions(self, designs: Designs) -> Array:
         """Of each parameter's range: (designs, parameters)"""
-        columns = []
-        for name, known in self.parameters.items():
-            low, high = on_scale(np.array([known.low, known.high]), known.logarithmic)
-            values = on_scale(designs.parameters[name], known.logarithmic)
-            columns.append((values - low) / (high - low or 1))
-        return np.column_stack(columns)
+        ranges = self.parameters.items()
+        return np.column_stack([to_unit(known, designs.parameters[name]) for name, known in ranges])
 
     def outside(self, designs: Designs, family: str | None = None) -> list[str | None]:
         """For each design, why it lies outside what the runs cover, if it does."""
