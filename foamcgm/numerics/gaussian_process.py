@@ -17,7 +17,8 @@ SLOPE, BOWL, CURVATURE, REST, NOISE, BIAS, SCATTER, LEVEL, REMOTE = range(9)
 EXPECTED = np.log([1, 0.4, 0.4, 0.3, 0.01, 0.1, 0.03, 3, 0.15])
 # Left freer, the slope would be taken for flat in all directions wherever it is so in those that
 # were tried, as it is at their optimum.
-DOUBT = np.array([0.3, 0.3, 0.3, 0.3, 1, 1, 1, 2.5, 0.4])
+DOUBT = np.array([0.3, 0.3, 0.3, 0.3, 1, 0.6, 1, 2.5, 0.4])
+ROUGH = np.log([2.5, 5])  # what rough gradients add to BIAS and SCATTER
 COMMON_DOUBT = 3.0  # of all together
 # REST's length, over the points' distance from the origin, and a factor on all that is curved.
 CHARACTERS = ((1.5, 1.0), (4.0, 1.0), (4.0, 0.2), (4.0, 0.04))
@@ -37,6 +38,7 @@ class Observations:
     sloped: Index  # (g,), the points that have a gradient
     gradients: Array  # (g, d)
     relevance: Array  # (d,): the expected slope in each direction, where none has been seen
+    is_rough: bool = False  # whether the gradients are, as those of turbulent flow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +99,12 @@ class GaussianProcess:
             expected = EXPECTED.copy()
             expected[[BOWL, CURVATURE, REST, NOISE, REMOTE]] += np.log(bend)
             expected[REMOTE] += 0 if is_local else np.log(0.05)
-            tried.append(replace(blank, scales=scales)._tuned(observed, errors, across, expected))
+            expected[[BIAS, SCATTER]] += ROUGH * seen.is_rough
+            cost, process = replace(blank, scales=scales)._tuned(observed, errors, across, expected)
+            if is_local and len(gradients):
+                # A step that gains less than it promised has overshot, more often than not.
+                cost -= np.log(bend)
+            tried.append((cost, process))
         return min(tried, key=lambda one: one[0])[1]
 
     def __call__(self, points: Array, parameters: Array) -> tuple[Array, Array]:

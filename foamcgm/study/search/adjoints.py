@@ -13,6 +13,7 @@ from foamcgm.study.manifests.runs import GradientRecord
 from foamcgm.study.options import RunOptions
 from foamcgm.study.results.search import Confirmed
 from foamcgm.study.runners.run import solve_adjoints
+from foamcgm.study.search.estimating import Gradients
 from foamcgm.study.search.known import Known, KnownRun
 from foamcgm.study.search.problem import DesignProblem
 from foamcgm.study.search.rounds import Rounds
@@ -32,7 +33,7 @@ class AdjointGradients:
         self._gradients: dict[str, dict[str, Array]] = {name: {} for name in self._outputs}
         self._failures: dict[str, dict[str, GradientRecord]] = {name: {} for name in self._outputs}
         self._refused: dict[str, str] = {}  # before any solve, with the reason
-        self.are_exact = True  # as those of laminar flow are, to a few per cent
+        self._are_rough = False
         self._missed: set[str] = set()  # for want of a solved case
         self.solves = 0  # since the last round
         for name in self._outputs:
@@ -53,7 +54,7 @@ class AdjointGradients:
                 if not attempt.reason:
                     derivatives = map_array(folder / DERIVATIVES)
                     self._gradients[name][run.design] = space.gradient(derivatives)
-                    self.are_exact &= attempt.laminar and not attempt.damped
+                    self._are_rough |= attempt.damped or not attempt.laminar
                 elif attempt.seconds is None:
                     self._refused[name] = attempt.reason
                 else:
@@ -61,8 +62,9 @@ class AdjointGradients:
         return solves
 
     @property
-    def believed(self) -> dict[str, dict[str, Array]]:
-        return {n: own for n, own in self._gradients.items() if own and self._miss(n) <= MOST_MISS}
+    def believed(self) -> Gradients:
+        found = {n: own for n, own in self._gradients.items() if own and self._miss(n) <= MOST_MISS}
+        return Gradients(found, self._are_rough)
 
     @property
     def are_wanted(self) -> bool:

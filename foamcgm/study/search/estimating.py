@@ -1,7 +1,7 @@
 """What the runs so far let one expect of a design at each condition, and the trim that suggests."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -21,7 +21,11 @@ STEP = 0.01  # of a parameter's range
 DIGITS = 6  # of a trimmed value, as a fraction of that range
 MOST_RUNS, MOST_GRADIENTS = 150, 10  # the nearest
 
-Gradients = Mapping[str, Mapping[str, Array]]  # by output, and by run
+
+@dataclass(frozen=True)
+class Gradients:
+    of: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)  # by output, and by run
+    are_rough: bool = False  # those of laminar flow are right to a few per cent
 
 
 class Estimator:
@@ -39,16 +43,13 @@ class Estimator:
             for name, fraction in centre.fractions.items()
             if name in problem.free or any(run.fractions[name] != fraction for run in runs)
         }
-        self._processes = {
-            name: self._learnt(name, runs, gradients.get(name, {})) for name in problem.solved
-        }
+        self._processes = {name: self._learnt(name, runs, gradients) for name in problem.solved}
 
-    def _learnt(
-        self, name: str, runs: list[KnownRun], gradients: Mapping[str, Array]
-    ) -> GaussianProcess:
+    def _learnt(self, name: str, runs: list[KnownRun], gradients: Gradients) -> GaussianProcess:
+        own = gradients.of.get(name, {})
         space, fractions = self.problem.space, self._centre.items()
-        sloped = [at for at, run in enumerate(runs) if run.design in gradients][:MOST_GRADIENTS]
-        slopes = [gradients[runs[at].design] for at in sloped]
+        sloped = [at for at, run in enumerate(runs) if run.design in own][:MOST_GRADIENTS]
+        slopes = [own[runs[at].design] for at in sloped]
         seen = Observations(
             np.array([run.place for run in runs]) - self._origin,
             np.array([[run.fractions[key] - middle for key, middle in fractions] for run in runs]),
@@ -57,6 +58,7 @@ class Estimator:
             np.array(sloped, dtype=int),
             np.reshape(slopes, (len(sloped), len(self._origin))),
             space.relevance if space else np.empty(0),
+            gradients.are_rough,
         )
         return GaussianProcess.learn(seen, is_local=True)
 

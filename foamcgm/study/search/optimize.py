@@ -186,13 +186,13 @@ class Optimizer:
             self.workspace.progress("Searching", self.spent, most, "")
             steps = sum(batch.designs.count for batch, _ in self.batches if batch.request.radius)
             region = self._region(control)
-            turn = Turn(region, steps // each)
+            turn = Turn(region, self.options, steps // each, left // each)
             if space:
                 space.obstacle = ""
             due = self.adjoints.due(turn.centre) if self.adjoints.are_wanted else []
-            if due and len(due) + each <= left and self._is_time_for(len(due)):
+            if due and len(due) + each <= left and self._is_time_for(len(due), turn):
                 self._solve_adjoints(due)
-            elif self._step(turn, region, left // each):
+            elif self._step(turn, region):
                 continue
             elif region.best and not (self.is_strict or turn.centre.feasible or trims):
                 self.is_strict = True  # what lay beyond the limits has led nowhere
@@ -212,28 +212,26 @@ class Optimizer:
     def _adjoints_file(self) -> Path:
         return set_folder(self.workspace, self.sets[-1]) / ADJOINTS_FILE
 
-    def _step(self, turn: Turn, region: Region, left: int) -> bool:
-        """Solves up to `left` designs. False if none is worth it."""
-        options, probes = self.options, max(left - 1, 1)  # one is kept for what they show
-        count = min(max(options.at_once // len(self.goal.conditions), 1), left)
-        if first := turn.start_up(min(probes, count) if options.runner == "local" else probes):
+    def _step(self, turn: Turn, region: Region) -> bool:
+        """False if no design is worth solving."""
+        if first := turn.start_up():
             self._add(first)
-        elif chosen := turn.candidates(count, count == left, options.seed):
-            designs = [candidate.designs for candidate in chosen]
-            self._add(designs, radius=region.radius, promise=turn.promise(chosen))
-        elif last := turn.last_look(probes, self.adjoints.are_exact):
+        elif turn.candidates:
+            designs = [candidate.designs for candidate in turn.candidates]
+            self._add(designs, radius=region.radius, promise=turn.promise)
+        elif last := turn.last_look():
             self._add(last)
         else:
             return False
         return True
 
-    def _is_time_for(self, adjoints: int) -> bool:
-        """Where a design needs several, as many runs come between two sets of them."""
+    def _is_time_for(self, adjoints: int, turn: Turn) -> bool:
+        """As many runs come between two sets of them, and so does any step that promises much."""
         runs = 0
         for batch, _ in reversed(self.batches):
             runs += batch.designs.count
-            if batch.request.adjoints:
-                return bool(self.adjoints.solves) or runs >= adjoints
+            if batch.request.adjoints and not self.adjoints.solves:
+                return runs >= adjoints and not turn.is_promising
         return True
 
     def _trim_the_best(self, control: Confirmed) -> None:

@@ -19,10 +19,11 @@ from foamcgm.study.search.neighbourhood import Neighbourhood
 from foamcgm.study.search.problem import DesignProblem
 from foamcgm.study.search.solved import best_among
 
-MOST_MODES = 60
+MOST_MODES, ROUGH_MODES = 60, 12
 RUNS_PER_MODE = 2  # without gradients, after the start-up
 FIRST_RADIUS, GROWTH, SHRINKAGE = 1.0, 2.0, 0.7
 WORTHWHILE = 0.005  # of the gain so far
+CREDIBLE = 0.4  # of an objective: the most that a first step is to promise
 POOR, GOOD = 0.15, 0.5  # of the gain that was promised
 
 
@@ -50,7 +51,8 @@ class Region:
         self._designs = [one for one in designs if known.ended[one.design].place is not None]
         prefix = f"{last.name}/" if last else "/"
         self._is_new = np.array([one.design.startswith(prefix) for one in self._designs])
-        self.has_gradients = gradients.keys() >= set(problem.solved)
+        self.has_gradients = gradients.of.keys() >= set(problem.solved)
+        self.has_exact_gradients = self.has_gradients and not gradients.are_rough
         ended = (run for run in known.ended.values() if run.place is not None)
         self.tried = np.unique(list(map(problem.position, ended)), axis=0)
         self._neighbourhoods: dict[str, Neighbourhood] = {}
@@ -72,10 +74,11 @@ class Region:
         return Merit(self.estimator, self.about(self._anchor), self.control.values)
 
     def about(self, design: Confirmed) -> Neighbourhood:
-        """Without gradients, rougher modes come in only as the runs can afford them."""
+        """Without exact gradients, rougher modes come in only as the runs can afford them."""
         if design.design not in self._neighbourhoods:
             growth = max(len(self.tried) - 1 - probing.MODES, 0) // RUNS_PER_MODE
-            modes = MOST_MODES if self.has_gradients else min(probing.MODES + growth, MOST_MODES)
+            first = ROUGH_MODES if self.has_gradients else probing.MODES
+            modes = MOST_MODES if self.has_exact_gradients else min(first + growth, MOST_MODES)
             run = self.known.ended[design.design]
             self._neighbourhoods[design.design] = Neighbourhood(self.problem, design, run, modes)
         return self._neighbourhoods[design.design]
@@ -97,8 +100,8 @@ class Region:
     def radius(self) -> float:
         """The last round's, changed by how much of its promise that has kept."""
         if not (self._last and (radius := self._last.request.radius)):
-            return FIRST_RADIUS
-        is_new, promise = self._is_new, self._last.request.promise
+            return self._first_radius()
+        is_new = self._is_new
         if not is_new.any():  # they have failed
             return radius / 2
         costs, runs = self._costs(self._goal.limits), self.known.ended
@@ -107,12 +110,23 @@ class Region:
         steps, is_best = cdist(positions[is_new], earlier).min(axis=1), non_dominated(costs)[is_new]
         if not is_best.any():
             return SHRINKAGE * float(np.clip(steps.min(), radius / 2, radius))
-        kept = 1.0
-        if promise:
-            (scale,) = self.merit.scales.values()
-            kept = scale * float(costs[~is_new].min() - costs.min()) / promise
-        factor = GROWTH if kept > GOOD else 1.0 if kept > POOR else SHRINKAGE
+        factor = GROWTH if self.kept > GOOD else 1.0 if self.kept > POOR else SHRINKAGE
         return float(np.clip(factor * steps[is_best].max(), SHRINKAGE * radius, GROWTH * radius))
+
+    @cached_property
+    def kept(self) -> float:
+        """The share of its promise that the last round has kept."""
+        if not (self._last and (promise := self._last.request.promise)):
+            return 1.0
+        (scale,), costs = self.merit.scales.values(), self._costs(self._goal.limits)
+        return scale * float(costs[~self._is_new].min() - costs.min()) / promise
+
+    def _first_radius(self) -> float:
+        """Gradients tell no curvature, but a loss or a drag cannot fall by all of itself."""
+        if not self.has_gradients:
+            return FIRST_RADIUS
+        reach = min(abs(self.control.outputs[n]) / slope for n, slope in self.merit.scales.items())
+        return float(np.clip(CREDIBLE * reach, FIRST_RADIUS / 4, FIRST_RADIUS))
 
     @property
     def idle(self) -> int:

@@ -13,7 +13,7 @@ from foamcgm.study.results.runs import DONE, Runs
 from foamcgm.study.results.search import Confirmed
 from foamcgm.study.results.settling import FEWEST_RUNS
 from foamcgm.study.search.control import control_set, tighten
-from foamcgm.study.search.estimating import Estimator, at_conditions
+from foamcgm.study.search.estimating import Estimator, Gradients, at_conditions
 from foamcgm.study.search.goal import REFERENCE, is_finite
 from foamcgm.study.search.known import Known
 from foamcgm.study.search.operating import ByCondition
@@ -59,7 +59,9 @@ class Trimmer:
             off = [c for c in self._judge.off_trim(control, control.values) if c in trimming]
             if not off:
                 break
-            estimator = Estimator(self._problem, self._known, {}, self._known.ended[control.design])
+            estimator = Estimator(
+                self._problem, self._known, Gradients(), self._known.ended[control.design]
+            )
             moved = estimator.trimmed(Designs(1), {c: values[c] for c in off}, {}, control)[0]
             if all(values[condition] == moved[condition] for condition in off):
                 break

@@ -1,38 +1,44 @@
 """One turn of the search: what to solve next."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from foamcgm.numerics.expression import Expression
 from foamcgm.study.designs.sets import Designs
+from foamcgm.study.options import OptimizeOptions
 from foamcgm.study.results.search import Confirmed
 from foamcgm.study.search import probing
 from foamcgm.study.search.candidates import Aim, Candidate, Search
 from foamcgm.study.search.goal import Limit
-from foamcgm.study.search.region import WORTHWHILE, Region
+from foamcgm.study.search.region import POOR, WORTHWHILE, Region
 
 RADII = (1.0, 2.0, 0.5)  # times the region's, for the candidates of a batch in turn
 SMALLEST_RADIUS = 0.01
 SAME = 0.002  # designs nearer than this are one
 USUAL, FAR = 0.5, 2.0  # standard deviations
 PATIENCE, PATIENCE_WITH_GRADIENTS = 10, 4  # rounds without a gain
+PROMISING = 0.15  # of the gain so far
 NEGLIGIBLE = 1e-5  # of the objective
 GOLDEN = (5**0.5 - 1) / 2
 
 
 class Turn:
-    def __init__(self, region: Region, steps: int) -> None:
-        """After that many candidates."""
+    def __init__(self, region: Region, options: OptimizeOptions, steps: int, left: int) -> None:
+        """After `steps` candidates, with `left` designs still to be solved."""
         self._region, self._steps = region, steps
         self._problem, self._goal = region.problem, region.problem.goal
+        self._count = min(max(options.at_once // len(self._goal.conditions), 1), left)
+        self._is_last, self._options = self._count == left, options
+        self._probes = max(left - 1, 1)  # one is kept for what they show
 
     @property
     def centre(self) -> Confirmed:
         return self._region.centre(*self._aims(0))
 
-    def start_up(self, most: int) -> list[Designs]:
+    def start_up(self) -> list[Designs]:
         """For what neither the runs so far nor their gradients tell. Gains add up on the way."""
         region, space, shared = self._region, self._problem.space, self._problem.operating.shared
         if region.has_gradients or space is None:
@@ -43,21 +49,23 @@ class Turn:
             wanted = min(probing.MODES, modes) + len(shared) - (len(region.tried) - 1)
         if wanted <= 0:
             return []
+        most = min(self._probes, self._count) if self._options.runner == "local" else self._probes
         return probing.probes(region.about(self.centre), region.tried, modes, min(wanted, most))
 
-    def last_look(self, most: int, trusts_gradients: bool) -> list[Designs]:
+    def last_look(self) -> list[Designs]:
         """Runs far from the best design say little of the slopes there, so these are tried."""
         region, near = self._region, self._region.about(self.centre)
         centre = self._problem.position(region.known.ended[self.centre.design])
         nearby = region.tried[np.linalg.norm(region.tried - centre, axis=1) < 2 * probing.LENGTH]
         modes = near.modes
         if region.has_gradients:
-            modes = 0 if trusts_gradients else probing.MODES
-        return probing.probes(near, nearby, modes, min(most, probing.MODES))
+            modes = 0 if region.has_exact_gradients else probing.MODES
+        return probing.probes(near, nearby, modes, min(self._probes, probing.MODES))
 
-    def candidates(self, count: int, is_last: bool, seed: int) -> list[Candidate]:
+    @cached_property
+    def candidates(self) -> list[Candidate]:
         """None if more solves will not pay."""
-        region, rng = self._region, np.random.default_rng([seed, self._steps])
+        region, rng = self._region, np.random.default_rng([self._options.seed, self._steps])
         is_front = len(self._goal.signs) > 1
         patience = PATIENCE_WITH_GRADIENTS if region.has_gradients else PATIENCE
         if region.radius < SMALLEST_RADIUS or (
@@ -67,31 +75,44 @@ class Turn:
         ended = (run for run in region.known.ended.values() if run.place is not None)
         avoided = [self._problem.position(run) for run in ended if not run.record.done]
         chosen: list[Candidate] = []
-        for number in range(count + (2 if is_front else 0)):
+        for number in range(self._count + (2 if is_front else 0)):
             near = region.about(region.centre(*self._aims(number)))
             search = Search(region.estimator, near, region.merit, region.control.values, rng)
-            for aim in self._attitudes(number, is_last):
+            for aim in self._attitudes(number):
                 found = search.candidate(aim, avoided)
                 # What fills a batch costs no time, so it need not be worth a solve by itself.
                 if found and self._is_new(found) and (is_front or chosen or self._pays(found)):
                     chosen.append(found)
                     avoided.append(found.position)
                     break
-            if len(chosen) == count or not (chosen or is_front):
+            if len(chosen) == self._count or not (chosen or is_front):
                 break
         return chosen
 
-    def promise(self, chosen: Sequence[Candidate]) -> float:
-        """The most that they are expected to gain; zero for a front."""
+    @property
+    def promise(self) -> float:
+        """The most that the candidates are expected to gain; zero for a front."""
         if len(self._goal.signs) > 1:
             return 0.0
-        return max(self._region.level - min(candidate.mean for candidate in chosen), 0.0)
+        return max(self._region.level - min(one.mean for one in self.candidates), 0.0)
 
-    def _attitudes(self, number: int, is_last: bool) -> Iterator[Aim]:
+    @property
+    def is_promising(self) -> bool:
+        """Whether the last round has gained, but far less than it promised or than is left."""
+        region = self._region
+        if len(self._goal.signs) > 1 or region.idle or not self.candidates:
+            return False
+        ((name, sign),) = self._goal.signs.items()
+        gain = sign * region.control.outputs[name] - region.level
+        return region.kept < POOR or self.promise > PROMISING * gain
+
+    def _attitudes(self, number: int) -> Iterator[Aim]:
         """The usual one; and if that promises nothing, one that looks where little is known."""
         radius = self._region.radius * RADII[number % len(RADII)]
-        aim = Aim(*self._aims(number), radius, 0.0 if self._region.has_gradients else USUAL, USUAL)
-        yield replace(aim, optimism=0.0, caution=FAR) if is_last and not number else aim
+        aim = Aim(
+            *self._aims(number), radius, 0.0 if self._region.has_exact_gradients else USUAL, USUAL
+        )
+        yield replace(aim, optimism=0.0, caution=FAR) if self._is_last and not number else aim
         yield replace(aim, optimism=FAR, caution=0.0, radius=max(radius, probing.LENGTH))
 
     def _aims(self, number: int) -> tuple[str, list[Limit]]:
