@@ -50,6 +50,14 @@ SET_UPS = {
         (0.002, 0.005, 0.01),
         12,
     ),
+    "diffuser": SetUp(
+        "cone",
+        LOSS,
+        f"nCPsU 10; nCPsV 4; {FLAT} lowerCpBounds (0 -0.1 -0.05); upperCpBounds (0.45 0.1 0.15); "
+        f"confineUMovement true; confineUMinCPs {TWO}; confineUMaxCPs {TWO};",
+        (0.002, 0.005, 0.01),
+        12,
+    ),
     "cylinder": SetUp(
         "body",
         force("body", 1, 0),

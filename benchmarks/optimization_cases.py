@@ -160,6 +160,27 @@ def elbow(case):
     Study(case).init("bend")
 
 
+def diffuser(case):
+    """A straight-walled widening from 0.1 to 0.18 m, in air at 20 m/s, with k-omega SST."""
+    stations = [(-0.5, 0.05), (0, 0.05), (0.45, 0.09), (1.2, 0.09)]
+    write_planar_case(
+        case,
+        [(x, side * y) for side in (-1, 1) for x, y in stations],
+        [
+            ((i, i + 1, i + 5, i + 4), f"{n} 26", f"{ratio} ((1 1 2) (1 1 0.5))")
+            for i, (n, ratio) in enumerate([(22, 0.25), (44, 1), (30, 4)])
+        ],
+        {},
+        {
+            "inlet": [(0, 4)],
+            "outlet": [(3, 7)],
+            "cone": [(1, 2), (5, 6)],
+            "straight": [(0, 1), (2, 3), (4, 5), (6, 7)],
+        },
+    )
+    Study(case).init("cone")
+
+
 def airfoil(case):
     Study(case).init(template="airfoil")
     edit_settings(case, r"\(0 0.12 0\)", "(0 0.25 0)")
@@ -177,6 +198,7 @@ PROBLEMS = {
         Problem("airfoil", airfoil, "drag", 60, held="lift", trim="angle"),
         Problem("ahmed", ahmed, "drag", 40),
         Problem("elbow", elbow, "loss", 60),
+        Problem("diffuser", diffuser, "loss", 60),
         Problem("cylinder", cylinder, "drag", 60),
     )
 }

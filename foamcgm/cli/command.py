@@ -24,6 +24,8 @@ from foamcgm.study import Study
 from foamcgm.study.results import Result
 from foamcgm.study.workspace import INSIDE
 
+ENDINGS = signal.SIGTERM, signal.SIGINT
+
 
 class InOrderOfUse(click.Group):
     ORDER = (
@@ -66,7 +68,7 @@ def command(
             if os.environ.get(INSIDE):
                 click.echo("foamcgm: called by a step that foamcgm itself runs, so skipped.")
                 return
-            for ending in (signal.SIGTERM, signal.SIGINT):
+            for ending in ENDINGS:
                 signal.signal(ending, signal.default_int_handler)
             warnings.formatwarning = lambda message, *_, **__: f"foamcgm: {message}\n"
             try:
@@ -75,6 +77,8 @@ def command(
             except (FoamcgmError, OSError, MemoryError) as error:
                 _fail(_explain(error), as_json, 1)
             except KeyboardInterrupt:
+                for ending in ENDINGS:  # another one ends it at once, without a traceback
+                    signal.signal(ending, signal.SIG_DFL)
                 _fail(
                     "interrupted. Finished work is kept; repeat the command to go on.", as_json, 130
                 )

@@ -11,7 +11,7 @@ from foamcgm.study.manifests import read_manifest
 from foamcgm.study.manifests.runs import GradientRecord, RunRecord
 from foamcgm.study.workspace import Workspace
 
-RECORD, DERIVATIVES = "gradient.json", "derivatives.npy"
+GRADIENTS, RECORD, DERIVATIVES = "gradients", "gradient.json", "derivatives.npy"
 CLEANED = "the adjoint needs the solved case, which the study does not have"
 
 
@@ -23,7 +23,7 @@ def gradient_folder(
     asked = {k: v for k, v in freshness.collect_inputs.items() if k.split("/")[1:2] == [output]}
     made_from = asked | record.solve_inputs | workspace.settings_inputs("shape/patches")
     key = store.digest(repr((record.set, sorted(made_from.items()), output, damped)))
-    return workspace.folder / "gradients" / design / key
+    return workspace.folder / GRADIENTS / design / key
 
 
 def has_solved_case(workspace: Workspace, name: str, number: int) -> bool:

@@ -70,3 +70,10 @@ class AdjointsSince:
     """designs/SET/adjoints.json: those that an optimisation has solved since this round."""
 
     solves: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Digests:
+    """optimization/NAME/digests.json: the files as they were written, to tell the user's by."""
+
+    files: dict[str, str]

@@ -21,6 +21,7 @@ from foamcgm.study.settings.outputs import BuiltIn
 from foamcgm.study.store.array_files import map_array
 
 NEAR = 3.0  # the farthest two runs may lie apart to be compared
+ALONG = 0.5  # the least cosine between a gradient and a step that tests it
 MOST_MISS = 0.7  # of the change between two runs, by what their gradients make of it
 
 
@@ -135,6 +136,8 @@ class AdjointGradients:
         """Of the changes between neighbours, by the trapezoid rule: exact for a quadratic."""
         gradients, misses, sizes = self._gradients[name], [], []
         runs = [self._known.ended[design] for design in gradients]
+        if len(runs) == 1:
+            return self._miss_downhill(name, runs[0])
         for at, run in enumerate(runs):
             alike = [other for other in runs[:at] if other.parameters == run.parameters]
             other = min(alike, key=lambda one: self._problem.distance(one, run), default=None)
@@ -149,3 +152,21 @@ class AdjointGradients:
                     abs(change) + 0.3 * steepest + 3 * run.record.uncertainties.get(name, 0)
                 )
         return float(sum(misses) / (sum(sizes) or 1))
+
+    def _miss_downhill(self, name: str, start: KnownRun) -> float:
+        """Of the one gradient: two steps along it tell its slope from the curvature."""
+        gradient, own = self._gradients[name][start.design], start.record
+        rows, changes = list[tuple[float, float]](), []
+        for run in sorted(self._known.placed, key=lambda one: self._problem.distance(one, start)):
+            assert run.place is not None and start.place is not None
+            step, change = run.place - start.place, run.record.outputs[name] - own.outputs[name]
+            slope, length = float(step @ gradient), float(np.linalg.norm(step))
+            is_along = abs(slope) > ALONG * length * np.linalg.norm(gradient)
+            is_clear = abs(slope) > 10 * own.uncertainties.get(name, 0)
+            is_further = not rows or length**2 > 1.5 * rows[-1][1]
+            if is_along and is_clear and is_further and run.parameters == start.parameters:
+                rows.append((slope, length**2))
+                changes.append(change)
+        if len(rows) < 2 or rows[0][0] * changes[0] > 0:  # the shorter went as it should
+            return 0.0
+        return 1 - float(np.linalg.lstsq(rows[:2], changes[:2])[0][0])

@@ -25,13 +25,13 @@ def export(workspace: Workspace, options: ExportOptions) -> Exported:
     sources, scale = [Path(options.surface or "")], options.scale
     if not options.surface:
         sources, scale = exporter.own_files(UNITS if scale == 1 else [scale])
-    if len(sources) != 1:
-        found = (
-            f"has {listed(map(shown, sources))}"
-            if sources
-            else "has no file that gives the patches"
+    if not sources:
+        raise FoamcgmError(
+            "the case has no file that gives the patches. Name one with --surface, or take the "
+            "mesh's patches from best.stl, which `optimize` leaves, or from `sample --export`."
         )
-        raise FoamcgmError(f"the case {found}. Name one with --surface.")
+    if len(sources) > 1:
+        raise FoamcgmError(f"the case has {listed(map(shown, sources))}. Name one with --surface.")
     (source,) = sources
     if suffix_of(target) != suffix_of(source):
         raise FoamcgmError(

@@ -129,10 +129,11 @@ class Optimizer:
         ending = self._search(control)
         self._trim_the_best(control)
         self.workspace.progress("Searching", self.options.n, self.options.n, "")
-        designs, ours = self._designs(control), {name: at for at, name in enumerate(self.sets)}
+        region = self._region(control)
+        designs, ours = list(region.designs), {name: at for at, name in enumerate(self.sets)}
         history = [design for design in designs if design.design.partition("/")[0] in ours]
         history.sort(key=lambda design: (ours[design.design.partition("/")[0]], design.design))
-        region, own = self._region(control), {*ours, *self.trimmer.controls}
+        own = {*ours, *self.trimmer.controls}
         doubts = [
             f"{run} is less sure of {output} than the designs differ."
             for run, output in self.known.doubts.items()
@@ -238,8 +239,8 @@ class Optimizer:
         """The search learns as much from a run that is off trim, so this is left to the end."""
         tried: set[str] = set()
         while any(self.problem.operating.trimmed.values()):
-            region, designs = self._region(control), self._designs(control)
-            wanted = self.trimmer.next_trim(region.estimator, designs, control, tried)
+            region = self._region(control)
+            wanted = self.trimmer.next_trim(region.estimator, region.designs, control, tried)
             if wanted is None or wanted.count > self.options.n - self.spent:
                 return
             self._add([wanted])

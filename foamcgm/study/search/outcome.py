@@ -1,6 +1,5 @@
 """What an optimisation leaves in its folder: the history, and the best cases and surfaces."""
 
-import math
 import shutil
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from foamcgm.study.designs.export import write_own_surfaces
 from foamcgm.study.designs.sets import DesignSet
 from foamcgm.study.ledger import records
 from foamcgm.study.manifests import read_manifest, write_manifest
+from foamcgm.study.manifests.sets import Digests
 from foamcgm.study.options import NO_SHAPE
 from foamcgm.study.results.confirmation import Confirmations
 from foamcgm.study.results.search import Confirmed, Optimization, Optimized
@@ -23,6 +23,7 @@ from foamcgm.study.workspace import Workspace
 
 FOLDER = "optimization"
 MANIFEST, CONFIRMATION = "optimization.json", "confirmation.json"
+DIGESTS = "digests.json"
 
 
 def stored_optimizations(workspace: Workspace) -> list[Optimized]:
@@ -86,20 +87,33 @@ def write_outcome(rounds: Rounds, result: Optimization, target: Path) -> list[st
             stem = "best" if len(result.objectives) == 1 else run.design.replace("/", "_")
             notes += _keep(rounds, run, folder / stem)
         write_manifest(folder / MANIFEST, result)
+        write_manifest(folder / DIGESTS, Digests(files=_digests(folder)))
     return list(dict.fromkeys(notes))
 
 
 def _refuse_if_changed(folder: Path) -> None:
     """The best case invites further work, which a new result must not wipe out."""
-    manifest = folder / MANIFEST
-    written = manifest.stat().st_mtime_ns if manifest.is_file() else math.inf
-    files = (path for path in folder.rglob("*") if path.is_file() and path.name != CONFIRMATION)
-    newer = [path.name for path in files if path.lstat().st_mtime_ns > written + 5e9]
-    if newer:
+    found, manifest = _digests(folder), folder / MANIFEST
+    if (folder / DIGESTS).is_file():
+        written = read_manifest(folder / DIGESTS, Digests).files
+        yours = [name for name, digest in found.items() if written.get(name) != digest]
+    else:  # of an earlier release; a copy of the study spreads the times by seconds
+        then = manifest.stat().st_mtime + 5 if manifest.is_file() else 0
+        yours = [name for name in found if (folder / name).stat().st_mtime > then]
+    if yours:
         raise FoamcgmError(
-            f"{folder} has files of yours ({listed(newer)}). Move it aside and repeat the command; "
+            f"{folder} has files of yours ({listed(yours)}). Move it aside and repeat the command; "
             "the runs are kept."
         )
+
+
+def _digests(folder: Path) -> dict[str, str]:
+    files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
+    return {
+        name: store.file_digest(path)
+        for name, path in files.items()
+        if path.is_file() and name not in (CONFIRMATION, DIGESTS)
+    }
 
 
 def _keep(rounds: Rounds, best: Confirmed, stem: Path) -> list[str]:

@@ -47,7 +47,7 @@ class Region:
         self.problem, self.known, self.control = problem, known, control
         self._batches, last = batches, batches[-1] if batches else None
         self._goal, self._gradients, self._last = problem.goal, gradients, last
-        self.best = best_among(self._goal, designs)
+        self.designs, self.best = designs, best_among(self._goal, designs)
         self._designs = [one for one in designs if known.ended[one.design].place is not None]
         prefix = f"{last.name}/" if last else "/"
         self._is_new = np.array([one.design.startswith(prefix) for one in self._designs])

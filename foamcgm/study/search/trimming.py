@@ -1,5 +1,6 @@
 """Solves the control, and trims it and the best designs to the goal's equalities."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from multiprocessing.pool import ThreadPool
@@ -115,7 +116,11 @@ class Trimmer:
         return self._judge.joined(runs, None, is_shaped=False)
 
     def next_trim(
-        self, estimator: Estimator, designs: list[Confirmed], control: Confirmed, tried: set[str]
+        self,
+        estimator: Estimator,
+        designs: Sequence[Confirmed],
+        control: Confirmed,
+        tried: set[str],
     ) -> Designs | None:
         """The runs that should trim the most promising design, if it is off trim."""
         hopes, steps = [], {}

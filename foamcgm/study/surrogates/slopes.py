@@ -11,7 +11,7 @@ from foamcgm.rom.encoding import Encoding
 from foamcgm.rom.regressor import Slopes
 from foamcgm.study.case.reference import Reference
 from foamcgm.study.case.shapes import Shapes
-from foamcgm.study.ledger.gradients import DERIVATIVES, attempts
+from foamcgm.study.ledger.gradients import DERIVATIVES, GRADIENTS, attempts
 from foamcgm.study.runs.training_data import Solved, TrainingData
 from foamcgm.study.settings.outputs import Derived
 from foamcgm.study.store.array_files import map_array
@@ -32,6 +32,8 @@ class StoredSlopes:
     def of(self, name: str) -> Slopes | None:
         """None if no run has that output's gradient."""
         if self._domain.basis is None or self._domain.variables:
+            return None
+        if not (self._reference.workspace.folder / GRADIENTS).is_dir():
             return None
         sums = [self._terms(run, number, name) for number, run in enumerate(self._data.runs)]
         if not any(sums):

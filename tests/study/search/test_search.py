@@ -111,12 +111,21 @@ def test_a_useless_surrogate_is_said_to_be(solved):
     assert "No better than the mean: drag" in foamcgm(solved.case, "fit", "--on", "train")
 
 
-def test_work_in_the_best_case_is_not_overwritten(solved):
+@pytest.mark.parametrize(
+    ("work", "file"),
+    [
+        ("touch -d '-1 year' best/mine", "best/mine"),
+        ("echo // >> best/system/fvSchemes", "best/system/fvSchemes"),
+        ("rm digests.json; touch -d '+1 hour' best/mine", "best/mine"),
+    ],
+)
+def test_work_in_the_best_case_is_not_overwritten(solved, work, file):
     folder = solved.optimize(minimize="drag", n=1).folder
-    openfoam(folder, "touch -d '+1 hour' best/mine")
-    with pytest.raises(FoamcgmError, match="files of yours"):
+    openfoam(folder, work)
+    mine = (folder / file).read_bytes()
+    with pytest.raises(FoamcgmError, match=f"files of yours .*{file}"):
         solved.optimize(minimize="drag", n=2)
-    assert (folder / "best/mine").exists()
+    assert (folder / file).read_bytes() == mine
 
 
 def test_refine_lowers_the_error_on_unseen_runs_and_stops_at_its_target(solved):
