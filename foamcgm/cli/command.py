@@ -77,8 +77,8 @@ def command(
             except (FoamcgmError, OSError, MemoryError) as error:
                 _fail(_explain(error), as_json, 1)
             except KeyboardInterrupt:
-                for ending in ENDINGS:  # another one ends it at once, without a traceback
-                    signal.signal(ending, signal.SIG_DFL)
+                for ending in ENDINGS:  # another one would only add a traceback
+                    signal.signal(ending, lambda *_: None)
                 _fail(
                     "interrupted. Finished work is kept; repeat the command to go on.", as_json, 130
                 )

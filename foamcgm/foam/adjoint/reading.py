@@ -19,8 +19,8 @@ LARGEST = re.compile(r"^Max mag \(Ua\) = (\S+)", re.M)
 MOST_CHANGE = 0.1  # of the largest adjoint velocity, over the last quarter of the iterations
 
 
-def read_adjoint(case: Path, flow: Flow, objective: Objective, log: Path) -> tuple[float, Array]:
-    """The output's value as the adjoint solver has it, and its derivatives (mesh points, 3)."""
+def read_adjoint(case: Path, flow: Flow, objective: Objective, log: Path) -> tuple[Array, Array]:
+    """The output's terms as the adjoint solver has them, and its derivatives (mesh points, 3)."""
     _check(log)
     results = Results(case, flow.mesh)
     time = results.times[-1]
@@ -31,11 +31,11 @@ def read_adjoint(case: Path, flow: Flow, objective: Objective, log: Path) -> tup
     ]
     if not (names and all(tables)):
         raise NoAdjoint("this OpenFOAM's adjoint solver wrote no derivatives by points")
-    value = objective.offset
+    terms = [objective.offset]
     for (weight, _), table in zip(objective.terms, filter(None, tables), strict=True):
-        value += weight * float(read_text(table).splitlines()[-1].split()[1])
+        terms.append(weight * float(read_text(table).splitlines()[-1].split()[1]))
     on_wall = results.field(time, names[0]).internal
-    return value, on_wall + _through_the_volume(flow, results.field(time, "ma").internal)
+    return np.array(terms), on_wall + _through_the_volume(flow, results.field(time, "ma").internal)
 
 
 def _check(log: Path) -> None:

@@ -1,6 +1,6 @@
 """The manifests of a set of designs, and of its predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
@@ -70,6 +70,9 @@ class AdjointsSince:
     """designs/SET/adjoints.json: those that an optimisation has solved since this round."""
 
     solves: int
+    # While more are being solved: their runs, and the solves that those had taken before.
+    runs: list[str] = field(default_factory=list)
+    before: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -39,6 +39,7 @@ from foamcgm.study.settings.settings import Settings
 
 FEWEST_ITERATIONS = 300
 AGREEMENT = 0.02  # of the output's value in the two solvers
+OF_TERMS = 0.01  # a loss is a small difference, and the adjoint solver has fluxes of its own
 LOG = f"log.{SOLVER}"
 
 
@@ -151,8 +152,8 @@ class Adjoint:
         for step in parallel_steps(steps, SOLVER, settings.ranks, settings.cluster.launcher):
             if self._processes.run(step.command, case, log, settings.time_limit) is None:
                 raise NoAdjoint("the adjoint solver was not done within the time limit")
-        value, derivatives = read_adjoint(case, flow, objective, log)
-        self._check(name, factor * value)
+        terms, derivatives = read_adjoint(case, flow, objective, log)
+        self._check(name, factor * terms)
         return factor * derivatives
 
     def _request(self, output: Output) -> tuple[Request, float]:
@@ -162,9 +163,10 @@ class Adjoint:
         function = (entries.section("functions") or Dictionary()).section(output.function)
         return force_request(function or Dictionary(), output.column, output.file)
 
-    def _check(self, name: str, value: float) -> None:
+    def _check(self, name: str, terms: Array) -> None:
         """That the adjoint solver's objective is this output."""
         solved, unsure = self._record.outputs[name], self._record.uncertainties.get(name, 0)
-        is_close = abs(value - solved) <= AGREEMENT * abs(solved) + 10 * unsure
+        value, allowed = terms.sum(), AGREEMENT * abs(solved) + OF_TERMS * np.abs(terms).max()
+        is_close = abs(value - solved) <= allowed + 10 * unsure
         if not (is_close or name in self._record.cancelled):
             raise NoAdjoint(f"the adjoint solver makes it {value:.4g}, and the run {solved:.4g}")

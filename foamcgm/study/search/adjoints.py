@@ -3,13 +3,16 @@
 import itertools
 from collections import defaultdict
 from multiprocessing.pool import ThreadPool
+from pathlib import Path
 
 import numpy as np
 
 from foamcgm.foam.adjoint.objectives import OTHER_KIND, has_objective
 from foamcgm.numerics.arrays import Array
 from foamcgm.study.ledger.gradients import CLEANED, DERIVATIVES, attempts, has_solved_case
+from foamcgm.study.manifests import read_manifest, write_manifest
 from foamcgm.study.manifests.runs import GradientRecord
+from foamcgm.study.manifests.sets import AdjointsSince
 from foamcgm.study.options import RunOptions
 from foamcgm.study.results.search import Confirmed
 from foamcgm.study.runners.run import solve_adjoints
@@ -111,14 +114,22 @@ class AdjointGradients:
                 self._missed.update(wanted)
         return due
 
-    def solve(self, due: list[tuple[str, str]]) -> None:
+    def resume(self, tally: Path) -> None:
+        """Counts those that an earlier command has solved, even if it was interrupted."""
+        if tally.is_file():
+            since, ended = read_manifest(tally, AdjointsSince), self._known.ended
+            runs = [ended[design] for design in since.runs if design in ended]
+            self.solves = since.solves + max(self.read(runs) - since.before, 0)
+
+    def solve(self, due: list[tuple[str, str]], tally: Path) -> None:
         """Once an output's adjoint has failed anywhere, it is damped."""
         batches: dict[tuple[str, bool], list[str]] = defaultdict(list)
         for design, output in due:
             batches[design, bool(self._failures[output])].append(output)
         runs = [self._known.ended[design] for design in dict.fromkeys(d for d, _ in due)]
         before = self.read(runs)
-        options = self._rounds.options
+        options, designs = self._rounds.options, [run.design for run in runs]
+        write_manifest(tally, AdjointsSince(solves=self.solves, runs=designs, before=before))
 
         def solve(design: str, damped: bool) -> None:
             name, number = design.split("/")
@@ -131,6 +142,7 @@ class AdjointGradients:
         with ThreadPool(options.jobs if options.runner == "local" else len(batches)) as pool:
             pool.starmap(solve, batches)
         self.solves += self.read(runs) - before
+        write_manifest(tally, AdjointsSince(solves=self.solves))
 
     def _miss(self, name: str) -> float:
         """Of the changes between neighbours, by the trapezoid rule: exact for a quadratic."""

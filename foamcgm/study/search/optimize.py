@@ -9,8 +9,7 @@ from foamcgm.study.designs.sets import Designs, DesignSet, set_folder
 from foamcgm.study.designs.sources import shape_source
 from foamcgm.study.ledger import models
 from foamcgm.study.ledger.freshness import Freshness
-from foamcgm.study.manifests import read_manifest, write_manifest
-from foamcgm.study.manifests.sets import ADJOINTS_FILE, AdjointsSince
+from foamcgm.study.manifests.sets import ADJOINTS_FILE
 from foamcgm.study.options import AUTO, OptimizeOptions
 from foamcgm.study.results.runs import Runs
 from foamcgm.study.results.search import Confirmed, Optimization, Optimized
@@ -19,7 +18,12 @@ from foamcgm.study.search.adjoints import AdjointGradients
 from foamcgm.study.search.goal import REFERENCE, Goal, Limit
 from foamcgm.study.search.known import Known
 from foamcgm.study.search.operating import ByCondition, Operating
-from foamcgm.study.search.outcome import FOLDER, write_outcome
+from foamcgm.study.search.outcome import (
+    FOLDER,
+    optimization_named,
+    refuse_if_changed,
+    write_outcome,
+)
 from foamcgm.study.search.problem import DesignProblem
 from foamcgm.study.search.region import Region
 from foamcgm.study.search.rounds import Rounds, failures, refitted
@@ -40,18 +44,21 @@ def optimize(workspace: Workspace, options: OptimizeOptions) -> Optimized:
         raise FoamcgmError(f"each design takes {len(goal.conditions)} runs. Raise -n.")
     models.claim(workspace.folder, name, surrogate=True)
     with store.lock(workspace.folder, "rounds", name):
+        folder = workspace.folder / FOLDER / name
+        refuse_if_changed(folder)
         reference, model = ensure_reference(workspace), _surrogate(workspace, options.model)
         rounds = Rounds(reference, shape_source(reference, options.origin), options, name)
         sets = list(model.manifest.sets) if model and options.model else solved_sets(workspace)
         optimizer = Optimizer(rounds, goal, options, sets)
-        found, folder = optimizer.run(), workspace.folder / FOLDER / name
+        found = optimizer.run()
         notes = write_outcome(rounds, found, folder)
         if model:
             try:
                 refitted(workspace, model, [*optimizer.trimmer.controls, *optimizer.sets], name)
             except FoamcgmError as error:
                 notes.append(f"The surrogate was not fitted again: {error}")
-    return Optimized(**vars(found), folder=folder, notes=notes)
+    confirmations = optimization_named(workspace, name).confirmations
+    return Optimized(**vars(found), folder=folder, notes=notes, confirmations=confirmations)
 
 
 def _surrogate(workspace: Workspace, name: str | None) -> Model | None:
@@ -124,8 +131,7 @@ class Optimizer:
         ]
         self.adjoints.read(self.known.placed)
         self.is_strict = any(batch.request.strict for batch, _ in self.batches)
-        if self.batches and self._adjoints_file.is_file():
-            self.adjoints.solves = read_manifest(self._adjoints_file, AdjointsSince).solves
+        self.adjoints.resume(self._adjoints_file)
         ending = self._search(control)
         self._trim_the_best(control)
         self.workspace.progress("Searching", self.options.n, self.options.n, "")
@@ -192,7 +198,7 @@ class Optimizer:
                 space.obstacle = ""
             due = self.adjoints.due(turn.centre) if self.adjoints.are_wanted else []
             if due and len(due) + each <= left and self._is_time_for(len(due), turn):
-                self._solve_adjoints(due)
+                self.adjoints.solve(due, self._adjoints_file)
             elif self._step(turn, region):
                 continue
             elif region.best and not (self.is_strict or turn.centre.feasible or trims):
@@ -203,15 +209,13 @@ class Optimizer:
                 return "More solves will not pay: nothing near the best design promises a gain."
         return f"The search has spent its solves. To go on, raise -n above {max(most, self.spent)}."
 
-    def _solve_adjoints(self, due: list[tuple[str, str]]) -> None:
-        """They count towards -n even if no round follows."""
-        self.adjoints.solve(due)
-        if self.batches:
-            write_manifest(self._adjoints_file, AdjointsSince(solves=self.adjoints.solves))
-
     @property
     def _adjoints_file(self) -> Path:
-        return set_folder(self.workspace, self.sets[-1]) / ADJOINTS_FILE
+        """Adjoints count towards -n even if no round follows. Searches share their control."""
+        if self.batches:
+            return set_folder(self.workspace, self.sets[-1]) / ADJOINTS_FILE
+        name = f"{store.digest(self.options.name + self.identity)}-{ADJOINTS_FILE}"
+        return set_folder(self.workspace, self.trimmer.controls[0]) / name
 
     def _step(self, turn: Turn, region: Region) -> bool:
         """False if no design is worth solving."""
@@ -251,6 +255,7 @@ class Optimizer:
         if self.is_strict:
             purpose["strict"] = True
         batch = self.rounds.add(Designs.joined(designs), goal=self.identity, **purpose)
+        self._adjoints_file.unlink(missing_ok=True)
         self.batches.append((batch, self.trimmer.solve(batch.name)))
 
     def _region(self, control: Confirmed) -> Region:

@@ -11,7 +11,7 @@ from foamcgm.study import store
 from foamcgm.study.designs.export import write_own_surfaces
 from foamcgm.study.designs.sets import DesignSet
 from foamcgm.study.ledger import records
-from foamcgm.study.manifests import read_manifest, write_manifest
+from foamcgm.study.manifests import as_stored, read_manifest, write_manifest
 from foamcgm.study.manifests.sets import Digests
 from foamcgm.study.options import NO_SHAPE
 from foamcgm.study.results.confirmation import Confirmations
@@ -24,6 +24,7 @@ from foamcgm.study.workspace import Workspace
 FOLDER = "optimization"
 MANIFEST, CONFIRMATION = "optimization.json", "confirmation.json"
 DIGESTS = "digests.json"
+CLAIM = ("objectives", "limits", "conditions", "control", "best")
 
 
 def stored_optimizations(workspace: Workspace) -> list[Optimized]:
@@ -51,7 +52,7 @@ def optimization_named(workspace: Workspace, name: str) -> Optimized:
 
 def write_outcome(rounds: Rounds, result: Optimization, target: Path) -> list[str]:
     """Returns what the user should know of the surfaces."""
-    _refuse_if_changed(target)
+    refuse_if_changed(target)
     settings, notes = rounds.workspace.settings, []
     tables = {
         file: [run for design in designs for run in design.by_condition.values()]
@@ -87,11 +88,21 @@ def write_outcome(rounds: Rounds, result: Optimization, target: Path) -> list[st
             stem = "best" if len(result.objectives) == 1 else run.design.replace("/", "_")
             notes += _keep(rounds, run, folder / stem)
         write_manifest(folder / MANIFEST, result)
+        if _is_confirmed(target, result):
+            shutil.copyfile(target / CONFIRMATION, folder / CONFIRMATION)
         write_manifest(folder / DIGESTS, Digests(files=_digests(folder)))
     return list(dict.fromkeys(notes))
 
 
-def _refuse_if_changed(folder: Path) -> None:
+def _is_confirmed(folder: Path, result: Optimization) -> bool:
+    """Whether the folder has a confirmation of the same claim."""
+    if not (folder / CONFIRMATION).is_file():
+        return False
+    then, now = map(as_stored, (read_manifest(folder / MANIFEST, Optimization), result))
+    return all(then[key] == now[key] for key in CLAIM)
+
+
+def refuse_if_changed(folder: Path) -> None:
     """The best case invites further work, which a new result must not wipe out."""
     found, manifest = _digests(folder), folder / MANIFEST
     if (folder / DIGESTS).is_file():
@@ -99,21 +110,23 @@ def _refuse_if_changed(folder: Path) -> None:
         yours = [name for name, digest in found.items() if written.get(name) != digest]
     else:  # of an earlier release; a copy of the study spreads the times by seconds
         then = manifest.stat().st_mtime + 5 if manifest.is_file() else 0
-        yours = [name for name in found if (folder / name).stat().st_mtime > then]
+        yours = [name for name in found if (folder / name).lstat().st_mtime > then]
     if yours:
         raise FoamcgmError(
-            f"{folder} has files of yours ({listed(yours)}). Move it aside and repeat the command; "
-            "the runs are kept."
+            f"{folder} has files of yours ({listed(yours)}). Move it aside, or choose another "
+            "--name. All runs are kept."
         )
 
 
 def _digests(folder: Path) -> dict[str, str]:
-    files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
-    return {
-        name: store.file_digest(path)
-        for name, path in files.items()
-        if path.is_file() and name not in (CONFIRMATION, DIGESTS)
-    }
+    found = {}
+    for path in folder.rglob("*"):
+        name = path.relative_to(folder).as_posix()
+        if path.is_symlink():
+            found[name] = str(path.readlink())
+        elif path.is_file() and name not in (CONFIRMATION, DIGESTS):
+            found[name] = store.file_digest(path)
+    return found
 
 
 def _keep(rounds: Rounds, best: Confirmed, stem: Path) -> list[str]:

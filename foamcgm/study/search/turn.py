@@ -67,7 +67,7 @@ class Turn:
         """None if more solves will not pay."""
         region, rng = self._region, np.random.default_rng([self._options.seed, self._steps])
         is_front = len(self._goal.signs) > 1
-        patience = PATIENCE_WITH_GRADIENTS if region.has_gradients else PATIENCE
+        patience = PATIENCE_WITH_GRADIENTS if region.has_exact_gradients else PATIENCE
         if region.radius < SMALLEST_RADIUS or (
             region.best and not is_front and region.idle >= patience
         ):

@@ -59,6 +59,20 @@ def test_a_campaign_outlives_its_submitter_and_nothing_is_submitted_twice(slurm,
     assert "set up" in next(study.case.glob("foamcgmStudy/jobs/train/0004*.log")).read_text()
 
 
+def test_a_search_solves_its_adjoints_as_jobs(slurm, tmp_path):
+    settings = "shape { patches (floor); } cluster { poll 0.2; } outputs { loss { type totalPressureLoss; inlet inlet; outlet outlet; } }"
+    queued, local = (
+        Study(channel(tmp_path / runner, settings)).optimize(
+            minimize="loss", n=4, batch=1, runner=runner, no_confirm=True
+        )
+        for runner in ("slurm", "local")
+    )
+    assert queued.adjoint_solves == local.adjoint_solves > 0
+    assert queued.best[0].outputs == pytest.approx(local.best[0].outputs)
+    jobs = submitted(Study(tmp_path / "slurm"))
+    assert jobs.total() == 1 + queued.solves
+
+
 def test_a_cancelled_job_goes_on_from_its_last_written_time(slurm, tmp_path):
     study = study_with(tmp_path, "cluster { poll 0.2; }", 1, cells="(60 20 1)")
     edit(tmp_path / "system/fvSolution", "residualControl { p 1e-7; }", "")

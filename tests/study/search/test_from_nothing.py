@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from support.openfoam import OUTPUTS, SHAPE, SPEED, channel, edit, foamcgm, openfoam
 
-from foamcgm import Study
+from foamcgm import FoamcgmError, Study
 from foamcgm.foam.mesh import read_mesh
 from foamcgm.study.runners import run as running
+from foamcgm.study.search import adjoints
 from foamcgm.study.search.space import Space
 
 LOSS = "outputs { loss { type totalPressureLoss; inlet inlet; outlet outlet; } }\n"
@@ -85,6 +86,22 @@ def test_an_interrupted_search_goes_on_as_if_it_had_not_been(tmp_path, monkeypat
     assert len(solver_logs(study.case)) == 9
     losses = ([one.outputs["loss"] for one in each.history] for each in (found, whole))
     np.testing.assert_allclose(*losses, rtol=1e-3)
+
+
+@pytest.mark.parametrize("finished", [1, 2])
+def test_adjoints_before_an_interruption_count(tmp_path, monkeypatch, finished):
+    study, solve, calls = Study(channel(tmp_path, FREE + LOSS)), adjoints.solve_adjoints, []
+
+    def interrupt(*given):
+        calls.append(solve(*given))
+        if len(calls) == finished:
+            raise FoamcgmError("interrupted")
+
+    with monkeypatch.context() as patch, pytest.raises(FoamcgmError, match="interrupted"):
+        patch.setattr(adjoints, "solve_adjoints", interrupt)
+        study.optimize(**QUICK, n=8)
+    found = study.optimize(**QUICK, n=8)
+    assert found.solves == len(solver_logs(study.case)) <= 8
 
 
 def test_a_batch_fills_the_jobs_with_different_designs(tmp_path):

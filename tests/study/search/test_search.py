@@ -116,16 +116,17 @@ def test_a_useless_surrogate_is_said_to_be(solved):
     [
         ("touch -d '-1 year' best/mine", "best/mine"),
         ("echo // >> best/system/fvSchemes", "best/system/fvSchemes"),
+        ("ln -s ../best/system best/mine", "best/mine"),
         ("rm digests.json; touch -d '+1 hour' best/mine", "best/mine"),
     ],
 )
 def test_work_in_the_best_case_is_not_overwritten(solved, work, file):
     folder = solved.optimize(minimize="drag", n=1).folder
     openfoam(folder, work)
-    mine = (folder / file).read_bytes()
+    mine = (folder / file).lstat()
     with pytest.raises(FoamcgmError, match=f"files of yours .*{file}"):
         solved.optimize(minimize="drag", n=2)
-    assert (folder / file).read_bytes() == mine
+    assert (folder / file).lstat().st_mtime_ns == mine.st_mtime_ns
 
 
 def test_refine_lowers_the_error_on_unseen_runs_and_stops_at_its_target(solved):
