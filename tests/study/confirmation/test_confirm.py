@@ -120,8 +120,10 @@ def test_second_meshes_stay_out_of_fits_and_repeat_no_work(solved):
         solved.fit(["train", found.runs[0].split("/")[0]])
     assert solved.run().name == "optimum-1"
     assert "on a second mesh" in solved.report().page.read_text()
+    again = solved.optimize(maximize="drag", n=1, no_confirm=True)
+    assert [one.runs for one in again.confirmations] == [found.runs]
     assert "No second mesh has confirmed" in foamcgm(
-        solved.case, "optimize", "--maximize", "drag", "-n", 1, "--no-confirm"
+        solved.case, "optimize", "--maximize", "drag", "-n", 5, "--no-confirm"
     )
 
 
