@@ -174,7 +174,7 @@ def test_check_draws_the_box(tmp_path):
 
 def test_the_report_shows_the_tables_that_the_commands_print(page, solved):
     printed = foamcgm(solved.case, "train", "pca")
-    printed += foamcgm(solved.case, "optimize", "--minimize", "drag", "-n", 1)
+    printed += foamcgm(solved.case, "optimize", "--maximize", "drag", "-n", 1, "--no-confirm")
     printed += foamcgm(solved.case, "fit", "--on", "train", "--test", "test")
     printed += foamcgm(solved.case, "status")
     made = open_report(page, solved)
